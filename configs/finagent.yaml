@@ -10,7 +10,5 @@ training:
   oracle_plans: 65536
   forecaster: {steps: 1000}
   cloning: {steps: 600, batch: 64, learning_rate: 3e-3}
-  # The critics' stages compile this large network twice more, which takes minutes on a CPU.
-  # To run them: training.critics.steps=400 training.online.steps=50
-  critics: {steps: 0, batch: 64}
-  online: {steps: 0, batch: 32, learning_rate: 1e-4}
+  critics: {steps: 400, batch: 64}
+  online: {steps: 50, batch: 32, learning_rate: 1e-4}

@@ -19,6 +19,8 @@ _COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
         "xla_disable_hlo_passes": "cse_barrier_expander",
         # Without it, a scan copies most of the account at every bar.
         "xla_cpu_copy_insertion_use_region_analysis": True,
+        # Runs tiny kernels one after another; waking a second thread takes longer than they do.
+        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     },
     "gpu": {
         # Tuning small products takes longer than all of training, and picks differently each time.
@@ -30,6 +32,27 @@ _COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
         "xla_gpu_graph_min_graph_size": 1,
     },
 }
+
+
+_UNOPTIMISED = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+
+
+@functools.cache
+def _accepts(name: str, value: Any) -> bool:
+    """XLA's options come and go between versions, and ours only ever affect speed."""
+    try:
+        jax.jit(lambda: None).lower().compile({name: value})
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+def _compiler_options(quick: bool) -> dict[str, Any]:
+    backend = jax.default_backend()
+    options = _COMPILER_OPTIONS.get(backend, {})
+    if quick and backend == "cpu":
+        options = options | _UNOPTIMISED
+    return {name: value for name, value in options.items() if _accepts(name, value)}
 
 
 def once(tree: Tree) -> Tree:
@@ -54,13 +77,13 @@ def _in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
 class _Compiled:
     """Chooses its options at the first call, since asking for the backend starts it."""
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self.__wrapped__, self._options = function, options
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any], quick: bool) -> None:
+        self.__wrapped__, self._options, self._quick = function, options, quick
         self._jitted: Any = None
 
     def _jit(self) -> Any:
         if self._jitted is None:
-            compiler = _COMPILER_OPTIONS.get(jax.default_backend())
+            compiler = _compiler_options(self._quick)
             self._jitted = jax.jit(
                 _in_float32(self.__wrapped__), compiler_options=compiler, **self._options
             )
@@ -75,4 +98,10 @@ class _Compiled:
 
 def fast_jit(function: Callable[..., Any], **options: Any) -> Any:
     """`jax.jit` that honours `once`. It must be the outermost transformation."""
-    return _Compiled(function, options)
+    return _Compiled(function, options, quick=False)
+
+
+def quick_jit(function: Callable[..., Any], **options: Any) -> Any:
+    """`fast_jit` for what runs only a few times. On a CPU it compiles about three times sooner
+    and runs about half as fast."""
+    return _Compiled(function, options, quick=True)

@@ -11,7 +11,7 @@ from warrior_jax.agents import AgentOutput
 from warrior_jax.agents.finagent import sign_tool
 from warrior_jax.agents.masa import MASA
 from warrior_jax.errors import InputError
-from warrior_jax.layers.compilation import quick_jit
+from warrior_jax.fusion import quick_jit
 from warrior_jax.registry import AGENTS, resolve
 
 DOCS = Path(__file__).parents[2] / "docs"

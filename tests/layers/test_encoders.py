@@ -5,7 +5,8 @@ import pytest
 from warrior_jax.broker.venue import open_venue
 from warrior_jax.config.loader import load_config
 from warrior_jax.dpcc.forecaster import MomentNetwork
-from warrior_jax.layers.compilation import quick_init, quick_jit
+from warrior_jax.fusion import quick_jit
+from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.market.features import Features
 from warrior_jax.market.synthetic import synthetic_market
 from warrior_jax.registry import ENCODERS, resolve

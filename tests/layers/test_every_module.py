@@ -20,8 +20,8 @@ import pytest
 import warrior_jax.agents
 import warrior_jax.layers
 from warrior_jax.agents import Agent
+from warrior_jax.fusion import quick_jit
 from warrior_jax.layers import attention, basic, bayesian, experts, sac, spiking, temporal
-from warrior_jax.layers.compilation import quick_jit
 from warrior_jax.layers.diffusion import DirectionalDiffusion
 from warrior_jax.layers.encoders import Encoder
 from warrior_jax.layers.transformer import Transformer

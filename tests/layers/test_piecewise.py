@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warrior_jax.layers.compilation import quick_jit
+from warrior_jax.fusion import quick_jit
 from warrior_jax.layers.piecewise import multi_threshold_piecewise, piecewise_linear, turning_points
 
 plr, turns = quick_jit(piecewise_linear), quick_jit(turning_points)

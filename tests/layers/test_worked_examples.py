@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from warrior_jax.fusion import quick_jit
 from warrior_jax.layers import bayesian, experts, hyperbolic, normalisation, sac
 from warrior_jax.layers.basic import VariableConv
-from warrior_jax.layers.compilation import quick_init, quick_jit
 from warrior_jax.layers.diffusion import DirectionalDiffusion
+from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.layers.memory import MemoryStack
 from warrior_jax.layers.quantiles import Distribution
 from warrior_jax.layers.shuffle import SegmentShuffle

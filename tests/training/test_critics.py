@@ -13,8 +13,7 @@ from warrior_jax.dpcc import Planner
 from warrior_jax.dpcc.critic import Critic, twin_distributions
 from warrior_jax.experiment.inputs import prepare_training
 from warrior_jax.experiment.trained import load_run
-from warrior_jax.fusion import fast_jit
-from warrior_jax.layers.compilation import quick_jit
+from warrior_jax.fusion import fast_jit, quick_jit
 from warrior_jax.training.course import Course
 from warrior_jax.training.critics import single_action_returns, train_critics
 from warrior_jax.training.data import training_data

@@ -10,8 +10,8 @@ from warrior_jax import load_config
 from warrior_jax.broker.actions import make_action, split_action
 from warrior_jax.checkpoint import Store
 from warrior_jax.experiment.inputs import prepare_training
+from warrior_jax.fusion import quick_jit
 from warrior_jax.habi import HabiPolicy
-from warrior_jax.layers.compilation import quick_jit
 from warrior_jax.market.synthetic import synthetic_market
 from warrior_jax.training.course import Course
 from warrior_jax.training.data import training_data

@@ -13,7 +13,7 @@ from warrior_jax.broker.types import Account, Rules
 from warrior_jax.broker.venue import Venue, lookback_of
 from warrior_jax.dpcc.planner import Planner
 from warrior_jax.evaluation.simulation import Leg, Record
-from warrior_jax.fusion import fast_jit
+from warrior_jax.fusion import quick_jit
 from warrior_jax.market.tape import Tape, window_before
 
 
@@ -30,7 +30,7 @@ class Example:
     valid: bool  # after the projection
 
 
-@functools.partial(fast_jit, static_argnames="planner")
+@functools.partial(quick_jit, static_argnames="planner")
 def _sample(
     planner: Planner, params: Any, tape: Tape, account: Account, rules: Rules, key: jax.Array
 ) -> Any:

@@ -18,6 +18,7 @@ from warrior_jax.config.loader import updated
 from warrior_jax.config.schema import Config
 from warrior_jax.errors import InputError
 from warrior_jax.evaluation.splits import Fold, make_folds
+from warrior_jax.fusion import quick_jit
 from warrior_jax.market import SAMPLE_TIMEZONE, Bars, read_bars, sample_bars
 from warrior_jax.market.tape import Tape, window_before
 
@@ -85,7 +86,7 @@ def _require_one_lot(venue: Venue, training: Tape) -> None:
             "instrument.trade_mode close_only leaves nothing to train. Set it to full."
         )
 
-    @jax.jit
+    @quick_jit
     def caps_at(tape: Tape, rules: Any, deposit: jax.Array, bars: jax.Array) -> jax.Array:
         def one(index: jax.Array) -> jax.Array:
             window = window_before(tape, index, lookback.history)

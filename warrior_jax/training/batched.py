@@ -9,7 +9,6 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from warrior_jax.fusion import fast_jit
 from warrior_jax.training.compiled import CompiledStage, stage_functions
 from warrior_jax.training.journal import DivergedError, Journal, Trained
 from warrior_jax.training.loop import Progress, train_alone
@@ -86,7 +85,7 @@ class _Members:
         tree = jax.tree.map(fetched, tree)
         return [jax.tree.map(lambda leaf, i=i: leaf[i], tree) for i in range(self.count)]
 
-    def transform(self, function: Any) -> Any:
+    def transform(self, jit: Any, function: Any) -> Any:
         # Under `shard_map` each device loops by itself, and never waits for another's condition.
         mapped = jax.shard_map(
             jax.vmap(function),
@@ -95,7 +94,7 @@ class _Members:
             out_specs=_BY_MEMBER,
             check_vma=False,
         )
-        return fast_jit(mapped, in_shardings=NamedSharding(self.mesh, _BY_MEMBER))
+        return jit(mapped, in_shardings=NamedSharding(self.mesh, _BY_MEMBER))
 
 
 def train_batch(

@@ -1,5 +1,6 @@
 """A stage's steps and validation, compiled once and run in short calls."""
 
+import operator
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from warrior_jax.fusion import fast_jit
+from warrior_jax.fusion import fast_jit, quick_jit
 from warrior_jax.training.step import Stage, TrainState, make_step
 
 # Python sees Ctrl-C only between calls.
 _CALL_SECONDS = 0.4
+# Optimising the machine code of a stage this short takes longer than it saves.
+_FEW_STEPS = 500
 
 
 @flax.struct.dataclass
@@ -58,8 +61,8 @@ def stage_functions(stage: Stage) -> tuple[Callable[..., Any], Callable[..., Any
 class CompiledStage:
     """Adds the seconds that it spends compiling and running to `timing`.
 
-    For a batch of states, `transform` maps the stage's functions over it, and `place` shards the
-    arguments that come from the host.
+    For a batch of states, `transform(jit, function)` maps the stage's functions over it, and
+    `place` shards the arguments that come from the host.
     """
 
     def __init__(
@@ -69,11 +72,12 @@ class CompiledStage:
         data: Any,
         timing: dict[str, float],
         *,
-        transform: Callable[[Any], Any] = fast_jit,
+        transform: Callable[[Any, Any], Any] = operator.call,
         place: Callable[[Any], Any] = lambda tree: tree,
     ) -> None:
         self._data, self._timing, self._place, self._steps_a_call = data, timing, place, 1
-        run, validate = map(transform, stage_functions(stage))
+        jit = quick_jit if stage.steps * stage.accumulate <= _FEW_STEPS else fast_jit
+        run, validate = (transform(jit, function) for function in stage_functions(stage))
         members = np.shape(state.step)
         tally, until = place((Tally.empty(members), np.zeros(members, np.int32)))
 

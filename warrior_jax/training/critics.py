@@ -21,7 +21,7 @@ from warrior_jax.broker.types import Account
 from warrior_jax.config.learning import CriticSettings
 from warrior_jax.dpcc.critic import Critic, twin_distributions
 from warrior_jax.dpcc.planner import ForecastingPolicy
-from warrior_jax.layers.compilation import quick_init
+from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.layers.quantiles import Distribution, nearest_atom_loss, quantile_loss
 from warrior_jax.training.course import Course, Params, in_batches
 from warrior_jax.training.data import TrainingData

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from warrior_jax.config.learning import StageSettings
 from warrior_jax.dpcc.denoiser import cosine_schedule, step_encodings
 from warrior_jax.dpcc.planner import Outlook, Planner
-from warrior_jax.layers.compilation import quick_init
+from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.training.course import Course, Params, in_batches
 from warrior_jax.training.data import TrainingData
 from warrior_jax.training.demonstrations import Demonstrations

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 
 from warrior_jax.dpcc.forecaster import Forecaster, Moments
-from warrior_jax.fusion import fast_jit
-from warrior_jax.layers.compilation import quick_init
+from warrior_jax.fusion import quick_jit
+from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.market.features import fit_scaler
 from warrior_jax.training.course import Course, Params, in_batches
 from warrior_jax.training.data import Decisions, TrainingData
@@ -25,7 +25,7 @@ def train_scaler(course: Course) -> Params:
     """`scaler`, from the training bars."""
     size = _sample(course.data.training)
 
-    @fast_jit
+    @quick_jit
     def fit(data: TrainingData) -> Any:
         def features(index: jax.Array) -> Any:
             return data.lookback.features(data.window(index))
@@ -97,7 +97,7 @@ def train_forecaster(course: Course) -> Params:
         params["forecaster"] = _train_network(course, forecaster, params)
     size = _sample(course.data.training)
 
-    @fast_jit
+    @quick_jit
     def calibrate(params: Params, data: TrainingData, key: jax.Array) -> jax.Array:
         def pair(index: jax.Array) -> tuple[Moments, jax.Array]:
             future = data.future(index, forecaster.settings.horizon)

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from warrior_jax.errors import InputError, WarriorError
+from warrior_jax.fusion import quick_jit
 from warrior_jax.training.compiled import Tally
 from warrior_jax.training.step import Stage, TrainState, init_state
 
@@ -63,7 +64,7 @@ class Journal:
     ) -> None:
         start = functools.partial(_start, stage)
         resumed = _resume(stage, key, store, jax.eval_shape(start, params, key, extra))
-        run, history = resumed or (jax.jit(start)(params, key, extra), _new_history(stage))
+        run, history = resumed or (quick_jit(start)(params, key, extra), _new_history(stage))
         self.stage, self.run, self.history = stage, run, history
         self._key, self._store, self._saved_at = key, store, time.perf_counter()
         self._started = self._saved_at - history["timing"]["total_seconds"]

@@ -13,7 +13,6 @@ from warrior_jax.layers.quantiles import Distribution, sample
 from warrior_jax.training import streams
 from warrior_jax.training.course import Course, Params
 from warrior_jax.training.critics import critic_loss
-from warrior_jax.training.data import TrainingData
 from warrior_jax.training.streams import Stream
 
 _EXPLORATION = 0.2  # deviation of the noise on each number of a traded action
@@ -88,23 +87,15 @@ def train_online(course: Course, policy: Policy, params: Params, part: str) -> P
         frozen, data = given
         return -streams.validation_sharpe(policy, {**frozen, **weights}, data, length)
 
-    @jax.jit
-    def first_streams(params: Params, data: TrainingData, key: jax.Array) -> Stream:
-        memory = policy.initial_state(params)
-        keys = jax.random.split(key, settings.batch)
-        return jax.vmap(lambda key: streams.new_stream(data, memory, key))(keys)
-
-    start = {part: params[part], "critics": params["critics"]}
-    running = _Running(
-        first_streams(params, course.data, course.key("streams")), start, jnp.int32(0)
-    )
+    start, memory = {part: params[part], "critics": params["critics"]}, policy.initial_state(params)
+    accounts = streams.first_streams(course.data, memory, course.key("streams"), settings.batch)
     trained = course.fit(
         "online",
         settings,
         loss,
         start,
         (params, course.data),
-        extra=running,
+        extra=_Running(accounts, start, jnp.int32(0)),
         after_update=after_update,
         validate=validate,
     )

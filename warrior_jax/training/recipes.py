@@ -12,7 +12,7 @@ from warrior_jax.broker.policy import Policy
 from warrior_jax.config.loader import updated
 from warrior_jax.config.schema import Config
 from warrior_jax.dpcc.planner import Actor, Planner
-from warrior_jax.layers.compilation import quick_init
+from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.training.course import Course, Params
 from warrior_jax.training.critics import train_critics
 from warrior_jax.training.data import TrainingData

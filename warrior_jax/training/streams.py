@@ -1,5 +1,6 @@
 """Simulated accounts that walk through the training or validation bars, one bar a step."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +12,7 @@ from warrior_jax.broker.policy import Policy
 from warrior_jax.broker.situation import flat_account
 from warrior_jax.broker.step import broker_step
 from warrior_jax.broker.types import Account
+from warrior_jax.fusion import quick_jit
 from warrior_jax.market.tape import bars_at
 from warrior_jax.training.course import Params
 from warrior_jax.training.data import TrainingData
@@ -31,6 +33,11 @@ def new_stream(data: TrainingData, memory: Any, key: jax.Array) -> Stream:
     bar_key, account_key = jax.random.split(key)
     index = data.training.draw(bar_key, 1)[0]
     return Stream(index, data.random_account(account_key, data.window(index)), memory)
+
+
+@functools.partial(quick_jit, static_argnames="count")
+def first_streams(data: TrainingData, memory: Any, key: jax.Array, count: int) -> Stream:
+    return jax.vmap(lambda key: new_stream(data, memory, key))(jax.random.split(key, count))
 
 
 def trade(data: TrainingData, stream: Stream, action: jax.Array) -> tuple[Stream, jax.Array]:

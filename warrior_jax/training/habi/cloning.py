@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from warrior_jax.habi.gaussian import Beta, kl_divergence
 from warrior_jax.habi.observation import Normaliser, new_normaliser, update_normaliser
 from warrior_jax.habi.policy import HabiPolicy
-from warrior_jax.layers.compilation import quick_init
+from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.training.course import Course, Params
 from warrior_jax.training.habi.lessons import Lessons
 

@@ -14,7 +14,6 @@ from warrior_jax.fusion import once
 from warrior_jax.habi.gaussian import kl_divergence
 from warrior_jax.habi.observation import Observation
 from warrior_jax.habi.policy import HabiPolicy
-from warrior_jax.layers.compilation import quick_jit
 from warrior_jax.training import streams
 from warrior_jax.training.course import Course, Params
 from warrior_jax.training.data import TrainingData
@@ -97,12 +96,8 @@ def learn_online(course: Course, params: Params) -> Params:
         params = {**frozen, **weights, "may_abstain": course.config.policy.edge_gate}
         return -streams.validation_sharpe(policy, params, data, length)
 
-    @quick_jit
-    def first_streams(data: TrainingData, key: jax.Array) -> Stream:
-        return jax.vmap(lambda key: streams.new_stream(data, (), key))(jax.random.split(key, batch))
-
     start = {part: params[part] for part in _TRAINED}
-    accounts = first_streams(course.data, course.key("habi streams"))
+    accounts = streams.first_streams(course.data, (), course.key("habi streams"), batch)
     trained = course.fit(
         "habi-online",
         settings.online,

@@ -1,8 +1,6 @@
-"""Quick compilation, for graphs of many small operations that are run only a few times."""
+"""Initial weights without the long compilation of `module.init`."""
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -11,21 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import define_prng_impl
 
-
-@functools.cache
-def _quick_options() -> dict[str, Any]:
-    unoptimised: dict[str, Any] = {"xla_backend_optimization_level": 0}
-    plain_emitters = {**unoptimised, "xla_cpu_use_fusion_emitters": False}
-    try:
-        jax.jit(lambda: 0).lower().compile(plain_emitters)
-    except jax.errors.JaxRuntimeError:  # JAX 0.11 no longer accepts this option.
-        return unoptimised
-    return plain_emitters
-
-
-def quick_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """``jax.jit`` that trades running speed for compiling speed. Use it only outermost."""
-    return jax.jit(function, compiler_options=_quick_options(), **options)
+from warrior_jax.fusion import quick_jit
 
 
 def _mix(x: jax.Array) -> jax.Array:

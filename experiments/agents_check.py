@@ -1,16 +1,13 @@
-"""Train presets on one market and print a line of JSON for each.
+"""Train policies on a planted market, and print a line of JSON for each.
 
-    python experiments/agents_check.py hissd finmem --market planted --seed 1
-    python experiments/agents_check.py fincon --market sample --set agent.width=16
+    python experiments/agents_check.py hissd dpcc habi --seed 1 --keep runs/compared
 
-The planted market has a lag-one autocorrelation of 0.2; only its test bars are backtested. On the
-sample bars this is all of `warrior run`. No compilation cache is set, so a process's first line
-has the times of a cold start.
+The market has a lag-one autocorrelation of 0.2. With `--keep`, a second call loads the weights, so
+they can be trained on one machine and timed on another.
 """
 
 import argparse
 import json
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -26,7 +23,6 @@ from warrior_jax.evaluation.simulation import Leg, backtest
 from warrior_jax.experiment.assessment import judge
 from warrior_jax.experiment.fitting import fit_policy
 from warrior_jax.experiment.inputs import prepare_training
-from warrior_jax.experiment.trained import load_run
 from warrior_jax.training.course import silent
 from warrior_jax.training.recipes import make_policy
 
@@ -43,42 +39,31 @@ def load(kind: str, overrides: list[str]) -> Config:
     return warrior_jax.load_config(preset, [f"policy.kind={kind}", *overrides])
 
 
-def pace(venue: Venue, policy: Policy, leg: Leg) -> dict[str, int]:
+def decisions_a_second(venue: Venue, policy: Policy, leg: Leg) -> int:
     """Of a backtest that is already compiled: one decision after another, with guard and broker."""
-    cpu, wall = time.process_time(), time.perf_counter()
-    bars = len(backtest(venue, policy, [leg]))
-    return {
-        "decisions_a_second": round(bars / (time.perf_counter() - wall)),
-        "decisions_a_cpu_second": round(bars / (time.process_time() - cpu)),
-    }
+    started = time.perf_counter()
+    return round(len(backtest(venue, policy, [leg])) / (time.perf_counter() - started))
 
 
-def check(config: Config, market_name: str, seed: int) -> dict[str, Any]:
-    cpu, wall = time.process_time(), time.perf_counter()
-    market = planted("momentum", seed) if market_name == "planted" else None
-    venue, (fold,) = prepare_training(config, market.bars if market else None)
-    policy = make_policy(venue.config)
-    if market:
-        trained = fit_policy(venue, fold, config.seed, None, silent)
-        metrics = judge(venue, backtest(venue, policy, [trained.leg(config, fold.test)]))
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            metrics = warrior_jax.run(config, out=Path(folder) / "run")
-            _, trained = load_run(Path(folder) / "run")
-    cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
-
+def check(config: Config, folder: Path | None) -> dict[str, Any]:
+    market = planted("momentum", config.seed)
+    venue, (fold,) = prepare_training(config, market.bars)
+    policy, trained = (
+        make_policy(venue.config),
+        fit_policy(venue, fold, config.seed, folder, silent),
+    )
+    metrics = judge(venue, backtest(venue, policy, [trained.leg(config, fold.test)]))
     sharpe = metrics["test"]["sharpe"]
     parts = [trained.params[part] for part in DECIDING_PARTS.get(config.policy.kind, ["agent"])]
+    timed = trained.leg(config, fold.test[:1024])._replace(gated=False)
     return {
         "sharpe": sharpe,
-        "share": (sharpe or 0) / informed_sharpe(venue, market, fold.test) if market else None,
+        "share": (sharpe or 0) / informed_sharpe(venue, market, fold.test),
         "verdict": metrics["verdict"],
         "breaches": metrics["test"]["breaches"],
         "validation_t": trained.validation["t_statistic"],
         "parameters": sum(leaf.size for leaf in jax.tree.leaves(parts)),
-        **pace(venue, policy, trained.leg(config, fold.test[:512])._replace(gated=False)),
-        "cpu_seconds": round(cpu, 1),
-        "wall_seconds": round(wall, 1),
+        "decisions_a_second": decisions_a_second(venue, policy, timed),
         "best_rounds": {stage["stage"]: stage["best_round"] for stage in trained.histories},
         "device": jax.devices()[0].device_kind,
     }
@@ -87,14 +72,14 @@ def check(config: Config, market_name: str, seed: int) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kinds", nargs="+", metavar="KIND", help="an agent, dpcc, actor or habi")
-    parser.add_argument("--market", choices=["planted", "sample"], default="planted")
     parser.add_argument("--seed", type=int, default=0, help="of the market and of the training")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="where the weights are kept")
     given = parser.parse_args()
     for kind in given.kinds:
-        result = check(load(kind, [f"seed={given.seed}", *given.set]), given.market, given.seed)
-        row = {"kind": kind, "market": given.market, "seed": given.seed, **result}
-        print(json.dumps(row), flush=True)
+        config = load(kind, [f"seed={given.seed}", *given.set])
+        result = check(config, given.keep and given.keep / f"{kind}-{given.seed}")
+        print(json.dumps({"kind": kind, "seed": given.seed, **result}), flush=True)
 
 
 if __name__ == "__main__":

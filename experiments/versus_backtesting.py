@@ -19,7 +19,8 @@ from warrior_jax.broker import Venue, open_venue
 from warrior_jax.broker.instrument import complete_terms, money_digits
 from warrior_jax.evaluation.ledger import make_ledger
 from warrior_jax.evaluation.simulation import replay
-from warrior_jax.market import Bars, Orders
+from warrior_jax.market import Bars
+from warrior_jax.market.orders import Orders
 
 COMMISSION = 100  # per lot and side; whole in any currency for a hundredth of a lot
 DEPOSIT = 1e9

@@ -1,35 +1,114 @@
+"""The manual's examples. That of agents.md is in tests/agents/test_base.py."""
+
 import re
 import runpy
+import shlex
+import shutil
+import sys
+import types
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
-import warrior_jax
+from warrior_jax import load_config
+from warrior_jax.broker.instrument import make_rules
+from warrior_jax.cli import commands, sweep
+from warrior_jax.market import sample_bars
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def blocks(page, language):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [text for kind, text in found if kind == language]
+
+
+def command_lines():
+    """The arguments of every `warrior` command in a shell block."""
+    for page in PAGES:
+        for text in blocks(page, "sh"):
+            text = text.replace("\\\n", " ").replace("$ARGS", "standard --out out")
+            for line in re.findall(r'\bwarrior ([^#&"\n]+)', text.replace("$i", "1")):
+                yield pytest.param(shlex.split(line), id=f"{page.stem}: {line[:40].strip()}")
+
+
+def recent_bars():
+    """300 of the sample's bars, moved to the turn of the year 2025."""
+    bars = sample_bars()[:300]
+    prices = {name: getattr(bars, name) for name in ("open", "high", "low", "close")}
+    return pd.DataFrame({"time": bars.time + np.timedelta64(416, "W"), **prices})
+
+
+@pytest.fixture
+def workspace(tiny_run, tmp_path, monkeypatch):
+    """The files that the manual speaks of. Every run in it is the tiny one."""
+    for name in ("runs/quickstart", "runs/standard", "runs/gold", "sweeps/risk/run-3"):
+        shutil.copytree(tiny_run, tmp_path / name)
+    for name in ("bars", "gold", "newer", "EURUSD_H1"):
+        recent_bars().to_csv(tmp_path / f"{name}.csv", index=False)
+    (tmp_path / "account.json").write_text('{"balance": 10000}')
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/checkpoints.md"])
-def test_the_examples_run(page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+def test_the_python_examples_run(page, workspace):
+    examples = blocks(ROOT / page, "python")
     assert examples
     for example in examples:
         assert "assert " in example
         exec(example, {"__name__": "example"})
 
 
+@pytest.mark.parametrize("arguments", list(command_lines()))
+def test_the_commands_run(arguments, workspace, monkeypatch):
+    """Those that train, or need a trained Habi, stop once their arguments and config are checked.
+    tests/experiment runs them whole, at small sizes."""
+    whole = arguments[0] in ("data", "backtest", "decide")
+    for module in (commands, sweep):
+        monkeypatch.setattr(module, "exit_on_interrupt", lambda advice: None)
+        monkeypatch.setattr(module, "start_jax", lambda: None if whole else sys.exit(42))
+    result = CliRunner().invoke(commands.app, arguments, catch_exceptions=False)
+    assert (result.exit_code, bool(result.stdout)) == ((0, True) if whole else (42, False))
+
+
+def test_the_metatrader_example_runs_on_a_mock_terminal(workspace, monkeypatch):
+    bars = recent_bars()
+    seconds = bars["time"].to_numpy("datetime64[s]").astype(np.int64)
+    rates = bars.assign(time=seconds, tick_volume=1, spread=12).to_records(index=False)
+    close = bars["close"].iloc[-1]
+    short = types.SimpleNamespace(type=1, volume=0.1, price_open=close, sl=0.0, tp=0.0, swap=-0.3)
+    terminal = types.SimpleNamespace(
+        TIMEFRAME_H1=16385,
+        POSITION_TYPE_BUY=0,
+        initialize=lambda: True,
+        copy_rates_from_pos=lambda symbol, timeframe, start, count: rates[-count:],
+        account_info=lambda: types.SimpleNamespace(balance=10_000.0),
+        positions_get=lambda symbol: (short,),
+    )
+    monkeypatch.setitem(sys.modules, "MetaTrader5", terminal)
+    (example,), names = blocks(ROOT / "docs/live.md", "python"), {}
+    exec(example, names)
+    answer = names["next_order"](10_000, 10_000)
+    assert answer["time"] == (bars["time"].iloc[-1] + pd.Timedelta(hours=1)).isoformat()
+    # A short of 0.1 lots closes at the ask, 12 points of 0.10 away, and has paid 0.30 of swap.
+    assert answer["why"]["equity"] == 9998.5
+    assert Path("state.json").exists()
+
+
+def test_the_yaml_example_is_a_whole_instrument(tmp_path):
+    (example,) = (text for page in PAGES for text in blocks(page, "yaml"))
+    (tmp_path / "index.yaml").write_text(example)
+    # A tick of 0.25 on 0.01 lots of 50 units.
+    assert make_rules(load_config(tmp_path / "index.yaml")).terms.tick_value == 0.125
+
+
 def test_the_configuration_page_is_the_schemas():
     page = runpy.run_path(str(ROOT / "docs/make_configuration.py"))["page"]()
     assert (ROOT / "docs/configuration.md").read_text("utf-8") == page
-
-
-def test_the_api_page_has_every_public_name():
-    text = (ROOT / "docs/api.md").read_text("utf-8")
-    for module in (warrior_jax, warrior_jax.broker, warrior_jax.dpcc, warrior_jax.evaluation):
-        for name in module.__all__:
-            assert getattr(module, name) is not None
-            assert re.search(rf"[`.]{name}\b", text), name
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,5 +13,5 @@ def test_importing_it_does_not_import_jax():
 
 
 def test_an_unknown_name_lists_the_choices_and_the_nearest():
-    with pytest.raises(InputError, match=r"'FinMen'.*masa, masaat.*Did you mean 'finmem'"):
+    with pytest.raises(InputError, match=r"'FinMen'.*masa, masaat.*Did you mean finmem"):
         resolve(AGENTS, "FinMen")

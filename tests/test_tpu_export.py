@@ -16,7 +16,7 @@ from warrior_jax.experiment.trained import load_run
 from warrior_jax.training.data import training_data
 from warrior_jax.training.demonstrations import Demonstrations
 from warrior_jax.training.diffusion import noise_prediction_loss
-from warrior_jax.training.loop import Stage, init_state, make_step
+from warrior_jax.training.step import Stage, init_state, make_step
 
 INDEX = 500
 

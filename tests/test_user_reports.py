@@ -20,7 +20,8 @@ from warrior_jax.broker.rollout import hindsight, rollout
 from warrior_jax.broker.situation import as_float32
 from warrior_jax.evaluation.baselines import Scripted
 from warrior_jax.evaluation.metrics import bars_per_year, sharpe_ratio
-from warrior_jax.market import Bars, sample_bars, to_utc
+from warrior_jax.market import Bars, sample_bars
+from warrior_jax.market.clock import to_utc
 from warrior_jax.market.features import Features, fit_scaler, standardise
 from warrior_jax.market.tape import window_before
 

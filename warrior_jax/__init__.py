@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from warrior_jax.experiment.commands import backtest, replay, run
     from warrior_jax.experiment.export import export
     from warrior_jax.experiment.live import Trader
+    from warrior_jax.experiment.loading import load_policy
     from warrior_jax.fusion import fast_jit
     from warrior_jax.market import read_bars
 
@@ -24,6 +25,7 @@ __all__ = [
     "export",
     "fast_jit",
     "load_config",
+    "load_policy",
     "optim",
     "read_bars",
     "replay",
@@ -35,6 +37,7 @@ __all__ = [
 _HOMES = {
     "Config": "config",
     "load_config": "config",
+    "load_policy": "experiment.loading",
     "export": "experiment.export",
     "fast_jit": "fusion",
     "read_bars": "market",

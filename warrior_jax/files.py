@@ -1,5 +1,6 @@
-"""Opening a user's file. Standard library only, so that every reader can share it."""
+"""Reading and replacing a user's file. Standard library only, so that every reader can share it."""
 
+import contextlib
 import io
 import json
 from pathlib import Path
@@ -35,3 +36,15 @@ def read_bytes(path: str | Path, *, max_bytes: int) -> bytes:
 def as_text(data: bytes) -> io.TextIOWrapper:
     """A stream of UTF-8, -16 or -32 text. Bytes of a legacy code page become U+FFFD."""
     return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace")
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """In one step, so that a kill or an OSError, such as a full disk, leaves the old one whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise

@@ -1,11 +1,10 @@
 """The policies, agents and encoders that a config can name. This module does not import JAX."""
 
-import difflib
 import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
-from warrior_jax.errors import InputError
+from warrior_jax.errors import InputError, did_you_mean
 
 # A kind's policy class, which takes the config, and the function that trains it.
 POLICIES: dict[str, tuple[str, str]] = {
@@ -43,7 +42,6 @@ ENCODERS: dict[str, str] = {
 def resolve(registry: Mapping[str, str], name: str) -> Any:
     """Imports the class that ``name`` stands for in ``AGENTS`` or ``ENCODERS``."""
     if name not in registry:
-        nearest = difflib.get_close_matches(name.lower(), registry, n=1)
-        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        hint = did_you_mean(name.lower(), registry)
         raise InputError(f"unknown network {name!r}; choose from {', '.join(registry)}.{hint}")
     return pkgutil.resolve_name(registry[name])

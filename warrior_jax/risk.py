@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from warrior_jax.errors import InputError
 
-__all__ = ["MEASURES", "check_measure", "spectral_risk"]
+__all__ = ["spectral_risk"]
 
 MEASURES = ("mean", "cvar", "mean_cvar", "exponential", "dual_power")
 

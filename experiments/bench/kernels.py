@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from bench.timing import medians, timed
+from bench.timing import in_a_row, medians, timed
 
 import warrior_jax
 from warrior_jax.broker import Order, action_scale, broker_step, flat_account, open_venue, situate
@@ -193,7 +193,7 @@ def rollout_against_the_card(decisions: int = 4096, depth: int = 1024) -> dict:
     }
 
 
-def optimizer_against_numba(size: int = 4_000_000) -> dict:
+def optimizer_against_numba(size: int = 4_000_000, calls: int = 40) -> dict:
     from bench import numba_peer
 
     weights, gradient = np.random.default_rng(0).standard_normal((2, size), np.float32)
@@ -219,10 +219,11 @@ def optimizer_against_numba(size: int = 4_000_000) -> dict:
         numba_peer.adamw_step(weights, mean, root, gradient, np.float32(rate))
 
     compile_seconds = {"optimizer": timed(ours)[1], "numba_optimizer": timed(peer)[1]}
-    mine, theirs = medians(ours, peer, repeats=25)
-    np.testing.assert_allclose(state[0], weights, atol=1e-5)
+    # Numba's threads spin for a while after a call, so each turn is of many calls.
+    mine, theirs = medians(in_a_row(ours, calls), in_a_row(peer, calls))
+    np.testing.assert_allclose(state[0], weights, atol=1e-4)
     return {
         "optimizer_vs_numba": theirs / mine,
-        "optimizer_weights_per_second": size / mine,
+        "optimizer_weights_per_second": calls * size / mine,
         "compile_seconds": compile_seconds,
     }

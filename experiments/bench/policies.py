@@ -7,10 +7,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from bench.timing import medians, timed
+from bench.timing import in_a_row, medians, timed
 
 import warrior_jax
 from warrior_jax.broker import Venue, flat_account
+from warrior_jax.broker.instrument import make_rules
 from warrior_jax.broker.policy import decide_order
 from warrior_jax.broker.situation import as_float32
 from warrior_jax.config.loader import override
@@ -21,10 +22,11 @@ from warrior_jax.fusion import fast_jit
 from warrior_jax.market.tape import window_before
 from warrior_jax.training.course import Course
 from warrior_jax.training.data import training_data
-from warrior_jax.training.loop import Stage, init_state, make_step
 from warrior_jax.training.recipes import make_policy, train_policy
+from warrior_jax.training.step import Stage, init_state, make_step
 
 SOURCE_SHAPES = ["policy.candidates=16", "policy.denoising_steps=32"]  # K and H are standard's
+_TIGHT_LIMITS = ["limits.max_daily_loss=0.004", "limits.risk_per_trade=0.004"]
 _STEPS = 100
 
 
@@ -59,22 +61,25 @@ class Subject:
         return self.decisions(None)
 
     def decisions(self, batch: int | None) -> tuple[Any, float]:
-        """A call that makes one decision, or a batch, from raw bars to guarded orders."""
+        """A call that makes one decision, or a batch, from closed bars and an account to a guarded
+        order. As in an exported file, the weights and the rules are constants of the program."""
         venue, policy = self.venue, make_policy(self.venue.config)
+        params, rules = as_float32((self.params, venue.rules))
 
-        def decide(params: Any, tape: Any, rules: Any, index: jax.Array) -> Any:
-            window = window_before(tape, index, venue.lookback.history)
+        def decide(window: Any, account: Any) -> Any:
             state, seen = policy.initial_state(params), policy.observe(params, window)
-            account, key = flat_account(jnp.float32(1e4)), jax.random.key(0)
-            decision, _ = decide_order(
-                policy, params, state, seen, window, account, rules, key, lookback=venue.lookback
-            )
-            return decision.order
+            inputs = state, seen, window, account, rules, jax.random.key(0)
+            return decide_order(policy, params, *inputs, lookback=venue.lookback)[0].order
 
-        function = decide if batch is None else jax.vmap(decide, (None, None, None, 0))
-        index = self.fold.test.start + (0 if batch is None else np.arange(batch))
-        arguments = as_float32((self.params, venue.tape, venue.rules, np.int32(index)))
-        compiled, seconds = timed(lambda: fast_jit(function).lower(*arguments).compile())
+        def given(index: jax.Array) -> Any:
+            window = window_before(venue.tape, index, venue.lookback.history)
+            return window, flat_account(jnp.float32(1e4))
+
+        index = np.int32(self.fold.test.start)
+        if batch is not None:
+            decide, given, index = jax.vmap(decide), jax.vmap(given), index + np.arange(batch)
+        arguments = jax.jit(given)(index)
+        compiled, seconds = timed(lambda: fast_jit(decide).lower(*arguments).compile())
         return lambda: compiled(*arguments), seconds
 
 
@@ -108,39 +113,47 @@ def training_shares(subject: Subject) -> dict:
 
 
 def projection_cost(subject: Subject, bars: int = 256) -> dict:
-    """Backtests, so that the account is the one that the policy's own trading leaves."""
+    """Backtests, so that the account is the one that the policy's own trading leaves.
+
+    `standard` sizes its plans to its limits, so few need repair. The figures that end in `_tight`
+    are of the same programs under limits that most plans break.
+    """
     start = subject.fold.test.start
-    leg = Leg(subject.params, start, start + bars)
+    leg, config = Leg(subject.params, start, start + bars), subject.venue.config
+    tight = dataclasses.replace(subject.venue, rules=make_rules(override(config, _TIGHT_LIMITS)))
 
-    def run(mode: str) -> Any:
-        policy = make_policy(override(subject.venue.config, [f"policy.mode={mode}"]))
-        return backtest(subject.venue, policy, [leg])
+    def run(venue: Venue, mode: str) -> Any:
+        return backtest(venue, make_policy(override(config, [f"policy.mode={mode}"])), [leg])
 
-    record, first_seconds = timed(lambda: run("P2"))
-    p2, p0 = medians(lambda: run("P2"), lambda: run("P0"), repeats=3)
-    return {
-        "p2_over_p0": p2 / p0,
-        "p2_backtest_ms_per_bar": 1e3 * p2 / bars,
-        "share_of_plans_repaired": float(record.decision.figures["repaired_share"].mean()),
-        "compile_seconds": {"backtest": first_seconds - p2},
-    }
+    def compare(venue: Venue, suffix: str, repeats: int) -> dict:
+        records = []
+        p2, p0 = medians(
+            lambda: records.append(run(venue, "P2")), lambda: run(venue, "P0"), repeats=repeats
+        )
+        repaired = records[0].decision.figures["repaired_share"].mean()
+        return {
+            f"p2_over_p0{suffix}": p2 / p0,
+            f"p2_backtest_ms_per_bar{suffix}": 1e3 * p2 / bars,
+            f"share_of_plans_repaired{suffix}": float(repaired),
+        }
 
-
-def _one_by_one(decide: Any, count: int) -> Any:
-    return lambda: [jax.block_until_ready(decide()) for _ in range(count)][-1]
+    _, first_seconds = timed(lambda: run(subject.venue, "P2"))
+    figures = compare(subject.venue, "", 3) | compare(tight, "_tight", 1)
+    compiling = first_seconds - figures["p2_backtest_ms_per_bar"] * bars / 1e3
+    return {**figures, "compile_seconds": {"backtest": compiling}}
 
 
 def single_decision(planner: Subject) -> dict:
     plan, seconds = planner.single
     return {
-        "p2_single_decision_ms": 1e3 * medians(_one_by_one(plan, 10))[0] / 10,
+        "p2_single_decision_ms": 1e3 * medians(in_a_row(plan, 10))[0] / 10,
         "compile_seconds": {"planner": seconds},
     }
 
 
 def habi_against_the_planner(planner: Subject, habi: Subject) -> dict:
     (plan, _), (act, seconds) = planner.single, habi.single
-    planning, acting = medians(_one_by_one(plan, 10), _one_by_one(act, 1000))
+    planning, acting = medians(in_a_row(plan, 10), in_a_row(act, 1000))
     return {
         "habi_vs_planner": (planning / 10) / (acting / 1000),
         "habi_decisions_per_second": 1000 / acting,

@@ -14,6 +14,16 @@ def timed(function: Callable[[], Any]) -> tuple[Any, float]:
     return result, time.perf_counter() - started
 
 
+def in_a_row(function: Callable[[], Any], count: int) -> Callable[[], None]:
+    """`count` calls, each finished before the next begins."""
+
+    def calls() -> None:
+        for _ in range(count):
+            jax.block_until_ready(function())
+
+    return calls
+
+
 def medians(*functions: Callable[[], Any], repeats: int = 7) -> list[float]:
     """Median seconds of each. They take turns, so that a drift in the machine's speed hits all."""
     rounds = [[timed(function)[1] for function in functions] for _ in range(repeats + 1)]

@@ -6,10 +6,11 @@ import jax
 import numpy as np
 import pytest
 
-from warrior_jax import agents
+from warrior_jax import agents, load_config
 from warrior_jax.agents import AgentOutput
 from warrior_jax.agents.finagent import sign_tool
 from warrior_jax.agents.masa import MASA
+from warrior_jax.agents.policy import AgentPolicy
 from warrior_jax.errors import InputError
 from warrior_jax.fusion import quick_jit
 from warrior_jax.registry import AGENTS, resolve
@@ -63,7 +64,8 @@ def test_the_documented_agent_registers_and_runs(tmp_path, monkeypatch):
     exec(usage, names)
     actions = np.asarray(names["outputs"].action)
     assert actions.shape == (20, 6)
-    assert (type(names["agent"]).__name__, names["agent"].width) == ("Recall", 16)
+    config = load_config("hissd", ["policy.kind=recall", "agent.width=16"])
+    assert AgentPolicy(config).agent == names["agent"]
     assert ((actions > 0) & (actions < 1)).all()
     # The window never changes, so only memory can move the action.
     assert not np.allclose(actions[0], actions[1])

@@ -19,7 +19,8 @@ from warrior_jax.evaluation.report.account_charts import floors
 from warrior_jax.evaluation.report.drawing import thinned
 from warrior_jax.experiment.assessment import findings_of, judge
 from warrior_jax.experiment.inputs import load_venue
-from warrior_jax.market import read_orders, sample_bars
+from warrior_jax.market import sample_bars
+from warrior_jax.market.orders import read_orders
 
 HOSTILE = r"""<script>alert(1)</script>"'&$\frac{$"""
 

@@ -15,8 +15,9 @@ import pytest
 
 import warrior_jax
 from warrior_jax import InputError, load_config
-from warrior_jax.checkpoint import ContractMismatchError, LockedError, lock
-from warrior_jax.experiment.folder import as_text_cell
+from warrior_jax.checkpoint import ContractMismatchError, LockedError, Store, lock
+from warrior_jax.experiment.folder import as_text_cell, member_folder
+from warrior_jax.experiment.trained import TrainedPolicy, contract_of
 from warrior_jax.market import sample_bars
 from warrior_jax.market.synthetic import synthetic_market
 
@@ -56,7 +57,7 @@ def test_the_run_folder_keeps_the_contract(tiny_run):
 
 
 def test_replaying_the_decisions_gives_the_same_ledger(tiny_run, tmp_path):
-    config = load_config(tiny_run / "config.yaml")
+    config = tiny_run / "config.yaml"
     warrior_jax.replay(tiny_run / "decisions.csv", data=BARS, out=tmp_path, config=config)
     assert (tmp_path / "trades.csv").read_text() == (tiny_run / "trades.csv").read_text()
     equity = (tiny_run / "equity.csv").read_text().partition("\n")[2]
@@ -72,7 +73,7 @@ def test_changing_the_bars_from_t_on_changes_no_decision_up_to_t(tiny_run, tmp_p
     }
     time_ = BARS.time + np.where(np.arange(len(BARS)) > t, 72 * 3600, 0)
     bars = dataclasses.replace(BARS, **spliced, time=time_)
-    warrior_jax.run(load_config(tiny_run / "config.yaml"), data=bars, out=tmp_path)
+    warrior_jax.run(tiny_run / "config.yaml", data=bars, out=tmp_path)
     ours, theirs = (
         (run / "decisions.csv").read_text().splitlines() for run in (tiny_run, tmp_path)
     )
@@ -128,7 +129,7 @@ def test_backtest_repeats_the_run_and_labels_seen_bars(tiny_run, tmp_path):
     assert (tmp_path / "decisions.csv").read_text() == (tiny_run / "decisions.csv").read_text()
     assert not again["in_sample"]
 
-    overrides = ["limits.max_lots=0.01"]
+    overrides = "limits.max_lots=0.01"
     seen = warrior_jax.backtest(
         tiny_run, data=BARS[:300], start="2000-01-01", out=tmp_path, overrides=overrides
     )
@@ -171,11 +172,34 @@ def test_a_random_walk_is_left_alone(tiny_overrides, tmp_path):
     metrics = gated_run(tiny_overrides, tmp_path, clustering=0.4)
     assert (metrics["verdict"], metrics["test"]["costs"]) == ("no_edge", 0)
     assert metrics["ungated"]["costs"] > 0
+    assert metrics["baselines"]["random"]["trades"] == pytest.approx(
+        metrics["ungated"]["trades"], rel=0.2
+    )
     assert set(pd.read_csv(tmp_path / "decisions.csv")["status"]) == {"gated"}
 
 
+def test_each_fold_trades_its_best_seed_by_validation_on_one_account(tiny_overrides, tmp_path):
+    walk = ["split.folds=2", "evaluation.seeds=2"]
+    metrics = gated_run(tiny_overrides, tmp_path, *walk, autocorrelation=-0.35, lag=2)
+    contract = contract_of(load_config(tmp_path / "config.yaml"))
+    contract["data"] = json.loads((tmp_path / "run.json").read_text())["data_sha256"]
+    for number, fold in enumerate(metrics["folds"], 1):
+        stores = [Store(member_folder(tmp_path, number, seed), contract) for seed in (0, 1)]
+        members = [TrainedPolicy.load(store) for store in stores]
+        scores = [member.validation["t_statistic"] for member in members]
+        assert scores[0] != scores[1]
+        assert fold["seed"] == np.argmax(scores)
+        assert members[0].seen[1] < fold["first"]
+        assert fold["net_profit"] > 0
+    assert members[0].seen[1] > metrics["folds"][0]["first"]  # the second fold has learned on
+    profits = [fold["net_profit"] for fold in metrics["folds"]]
+    assert sum(profits) == pytest.approx(metrics["test"]["net_profit"], abs=0.005)
+    assert (list(metrics["seeds"]), metrics["evidence"]["trials"]) == (["0", "1"], 2)
+    assert metrics["seeds"]["0"]["net_profit"] != metrics["seeds"]["1"]["net_profit"]
+
+
 def test_text_that_a_spreadsheet_would_run_is_quoted():
-    assert [as_text_cell(text) for text in ("=A1", " @x", "EURUSD")] == ["'=A1", "' @x", "EURUSD"]
+    assert [as_text_cell(text) for text in ("=A1", " @x", "EUR", "")] == ["'=A1", "' @x", "EUR", ""]
 
 
 def test_running_a_finished_run_again_changes_no_result(tiny_run, tiny_overrides, tmp_path):

@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pytest
 
+from tests.experiment.live_case import account_after, assert_same_orders
 from tests.habi.untrained import SMALL, random_params
-from warrior_jax import InputError, load_config
+from warrior_jax import InputError, Trader, load_config
 from warrior_jax.broker.policy import Status
 from warrior_jax.checkpoint import Store
 from warrior_jax.config.loader import to_yaml
+from warrior_jax.evaluation import make_ledger
 from warrior_jax.evaluation.simulation import backtest
 from warrior_jax.experiment.export import export, onnx_model
 from warrior_jax.experiment.inputs import load_venue
@@ -60,6 +62,17 @@ def assert_agreement(session, venue, record):
     apart = np.abs(terminal.differences(session, venue, record, seed=3))
     assert apart[:, :3].max() <= 1
     assert (apart == 0).all(axis=1).mean() > 0.98
+
+
+def test_habi_bar_by_bar_gives_the_backtests_decisions(exported):
+    venue, record, path, _ = exported
+    trader, decisions = Trader(path.parents[1]), make_ledger(venue, record).decisions[1:121]
+    answers = [
+        trader.decide(venue.bars[2800 : 3001 + row], account_after(venue, record, row))
+        for row in range(120)
+    ]
+    assert decisions["lots"].nunique() > 3
+    assert_same_orders(answers, decisions)
 
 
 def test_the_file_gives_the_backtests_orders(exported):

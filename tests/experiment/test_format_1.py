@@ -9,8 +9,11 @@ import pandas as pd
 import pytest
 
 import warrior_jax
+from tests.format_1_layouts import LAYOUTS, layout_hash
+from tests.habi.untrained import SMALL, random_params
 from warrior_jax.checkpoint import NewerFormatError, weight_fingerprint
 from warrior_jax.experiment.trained import load_run
+from warrior_jax.market import sample_bars
 
 STORED = Path(__file__).with_name("format_1")
 FINGERPRINT = "fd5b2c1ca35f55ad7da6320b1285b9257d75123c810afb776a05f702eef0c618"
@@ -30,6 +33,18 @@ def test_it_resumes_from_its_stages_and_trades_as_it_did(tmp_path):
     # Another processor rounds differently, which can tip a near tie between two plans.
     then, now = (pd.read_csv(run / "decisions.csv")["lots"] for run in (STORED, folder))
     assert (then == now).mean() > 0.95
+
+
+def test_its_state_file_opens_and_keeps_its_block(tmp_path):
+    state = shutil.copy(STORED / "state.json", tmp_path)
+    trader = warrior_jax.Trader(STORED, state=state)
+    # The stored call had an equity of 8,000 under a peak of 10,000; this one has recovered.
+    answer = trader.decide(sample_bars()[:1001], {"balance": 10_000})
+    assert answer["why"]["blocked"] == "for_good"
+
+
+def test_stored_habi_weights_still_fit():
+    assert layout_hash(random_params(warrior_jax.load_config("habi", SMALL))) == LAYOUTS["habi"]
 
 
 def test_a_run_from_a_later_release_says_so(tmp_path):

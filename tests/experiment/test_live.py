@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.experiment.live_case import account_after, assert_same_orders
 from warrior_jax.broker.actions import make_action
 from warrior_jax.broker.policy import plain_details
 from warrior_jax.config import load_config
@@ -16,7 +17,8 @@ from warrior_jax.evaluation import make_ledger, simulation
 from warrior_jax.experiment import live
 from warrior_jax.experiment.inputs import load_venue
 from warrior_jax.experiment.live import Trader
-from warrior_jax.market import read_orders, sample_bars
+from warrior_jax.market import sample_bars
+from warrior_jax.market.orders import read_orders
 
 FLAT = {"balance": 10_000, "day_start_equity": 10_000, "peak_equity": 10_000}
 LONG = {**FLAT, "lots": 1, "entry": 1.1}
@@ -55,27 +57,6 @@ def quiet_bars(count=72):
     """Hourly from a Monday's midnight, so that bar 58 is Wednesday's of 10:00."""
     time = pd.date_range("2024-01-08", periods=count, freq="h")
     return pd.DataFrame({"time": time, "open": 1.1, "high": 1.1005, "low": 1.0995, "close": 1.1})
-
-
-def account_after(venue, record, row):
-    account, grid = jax.tree.map(lambda field: field[row], record.account), venue.grid
-    stops = {
-        name: float(grid.price(np.nan_to_num(getattr(account, name)))) for name in ("sl", "tp")
-    }
-    return {
-        "balance": account.balance,
-        "lots": float(grid.lots(account.steps)),
-        "entry": account.basis / account.steps * grid.tick_size if account.steps else None,
-        **stops,
-        "swap": account.swap,
-        "day_start_equity": account.day_start,
-        "peak_equity": account.peak,
-    }
-
-
-def assert_same_orders(answers, decisions):
-    found = pd.DataFrame(answers)[list(decisions)].astype({"sl": float, "tp": float})
-    pd.testing.assert_frame_equal(found, decisions.reset_index(drop=True), rtol=1e-12, atol=0)
 
 
 def test_bar_by_bar_gives_the_backtests_decisions_and_compiles_once(tiny_run):

@@ -19,6 +19,7 @@ import pytest
 
 import warrior_jax.agents
 import warrior_jax.layers
+from tests.format_1_layouts import LAYOUTS, layout_hash
 from warrior_jax.agents import Agent
 from warrior_jax.fusion import quick_jit
 from warrior_jax.layers import attention, basic, bayesian, experts, sac, spiking, temporal
@@ -63,6 +64,7 @@ CASES = {
     "shared_keys": Case(Transformer(2, 2, 1, 2), [(2, *WINDOW)], (2, *WINDOW)),
     "one_head": Case(attention.RelativeCrossAttention(1), [WINDOW, (3, 5)], WINDOW),
 }
+STORED_LAYOUTS = {name: LAYOUTS[name] for name in CASES if name in LAYOUTS}
 MEMORYLESS_AGENTS = {"masa", "masaat"}
 
 
@@ -156,6 +158,12 @@ def test_module(name):
     for level in (0, 3):
         constant = [np.full_like(array, level) for array in inputs]
         run(run(fresh, constant)[1], constant)
+
+
+@pytest.mark.parametrize("name", STORED_LAYOUTS)
+def test_stored_weights_and_memories_still_fit(name):
+    """Flax numbers layers in the order of their making, so a harmless edit can rename them."""
+    assert layout_hash(describe(name)[:2]) == STORED_LAYOUTS[name]
 
 
 def test_the_cases_reach_every_module():

@@ -6,7 +6,8 @@ from scipy import stats
 
 from warrior_jax.errors import InputError
 from warrior_jax.layers import quantiles as q
-from warrior_jax.training.loop import Stage, train
+from warrior_jax.training.loop import train
+from warrior_jax.training.step import Stage
 
 UNSORTED = q.Distribution(jnp.array([2.0, -1.0, 0.0]), jnp.array([0.5, 0.2, 0.3]))
 

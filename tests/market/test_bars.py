@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from warrior_jax.market import SAMPLE_TIMEZONE, describe, sample_bars, server_time
+from warrior_jax.market import sample_bars
+from warrior_jax.market.bars import describe
+from warrior_jax.market.clock import server_time
+from warrior_jax.market.sample import SAMPLE_TIMEZONE
 
 
 @pytest.fixture(scope="module")

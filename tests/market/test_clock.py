@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from warrior_jax.errors import InputError
-from warrior_jax.market import Bars, parse_time, server_time, to_utc
+from warrior_jax.market import Bars
+from warrior_jax.market.clock import parse_time, server_time, to_utc
 from warrior_jax.zones import check_zone
 
 

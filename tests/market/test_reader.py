@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from warrior_jax.errors import InputError
-from warrior_jax.market import cells, describe, read_bars, sources, table
+from warrior_jax.market import cells, read_bars, sources, table
+from warrior_jax.market.bars import describe
 
 HEADER = "time,open,high,low,close,volume"
 ROWS = [
@@ -127,6 +128,7 @@ def test_date_spellings(read, spelling):
         (("20240112,220000", "20240112,230000", "20240115,0"), f"<DATE>,{HEADER}"),
         (("20240112,2200", "20240112,2300", "20240115,0"), f"<DATE>,{HEADER}"),
         (("20240112,2200", "20240112,2300", "20240115,0000"), ""),
+        (("2024011222", "2024011223", "2024011500"), HEADER),
         (("2024-01-12,22:00", "2024-01-12,23:00", "2024-01-14,24:00"), f"date,{HEADER}"),
     ],
 )

@@ -72,12 +72,23 @@ def test_a_forecast_is_scored_on_the_coming_bars_and_on_none_past_the_training_b
 def test_an_agent_learns_through_its_memory_and_trades_what_it_learned(monkeypatch):
     monkeypatch.setitem(AGENTS, "delayed", "tests.training.test_agents:Delayed")
     settings = ["policy.kind=delayed", "limits.gap_buffer=1", "forecaster.horizon=1"]
-    stages = ["training.critics.steps=0", "training.online.steps=0", "training.oracle_plans=2048"]
+    stages = [
+        "training.oracle_plans=2048",
+        "training.critics.steps=200",
+        "forecaster.kind=bootstrap",
+    ]
     config = load_config("hissd", [*settings, *stages, "training.cloning.learning_rate=0.01"])
     market = synthetic_market(5000, seed=0, autocorrelation=0.4, lag=2)
     venue, test = open_venue(config, market.bars), range(4000, 5000)
     course = Course(config, training_data(venue, range(3000), range(3000, 4000)), seed=0)
     params = train_agent(course)
+
+    cloning, critics, online = course.histories
+    assert [stage["skipped"] for stage in (cloning, critics, online)] == [0, 0, 0]
+    assert critics["best_round"] > 0
+    assert online["layer_change"]["agent/Dense_0"] > 10 * online["decay_change"]
+    # The online stage's own accounts earn, which they can only if it carries the memory along.
+    assert all(row["validation_loss"] < -0.1 for row in online["rounds"])
 
     # The oracle is all in, but right only on average: its mean is 0.8 * 0.4 of the last move.
     assert params["signal_size"] == pytest.approx(0.32, abs=0.08)

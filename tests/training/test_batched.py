@@ -17,7 +17,7 @@ from warrior_jax.training.batched import Job, group_jobs, train_batch
 from warrior_jax.training.cohort import run_together
 from warrior_jax.training.course import Course, silent
 from warrior_jax.training.journal import DivergedError, Journal
-from warrior_jax.training.loop import Stage
+from warrior_jax.training.step import Stage
 
 # Each step adds `speed` to w, which starts at 0, and 1 to extra.
 WALK = Stage(

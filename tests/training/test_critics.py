@@ -19,6 +19,7 @@ from warrior_jax.training.critics import single_action_returns, train_critics
 from warrior_jax.training.data import training_data
 from warrior_jax.training.demonstrations import demonstrate
 from warrior_jax.training.diffusion import chain_loss
+from warrior_jax.training.rows import take
 
 
 def course_of(tiny_run, *overrides):
@@ -59,7 +60,7 @@ def test_the_critics_learn_that_size_is_risk(tiny_run):
 
 def test_the_gradient_through_chain_and_projection_matches_finite_differences(tiny_run):
     course, params = course_of(tiny_run, "training.mode=P2")
-    example = demonstrate(course, np.int32([1000])).rows(jnp.int32(0))
+    example = take(demonstrate(course, np.int32([1000])), 0)
     # Tight enough that the sampled plans need repair.
     limits = course.data.rules.limits.replace(max_daily_loss=jnp.float32(0.002))
     data = course.data.replace(rules=course.data.rules.replace(limits=limits))

@@ -15,7 +15,8 @@ from tests.training import toy_stage
 from warrior_jax.checkpoint import Store, lock
 from warrior_jax.errors import InputError, WarriorError
 from warrior_jax.training import compiled, loop
-from warrior_jax.training.loop import Stage, train
+from warrior_jax.training.loop import train
+from warrior_jax.training.step import Stage
 
 
 def assert_same(a, b):

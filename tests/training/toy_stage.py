@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from warrior_jax.checkpoint import Store, lock, manifest
-from warrior_jax.training.loop import Stage, train
+from warrior_jax.training.loop import train
+from warrior_jax.training.step import Stage
 
 X = np.random.default_rng(0).normal(size=(64, 3)).astype("f")
 DATA = {"x": X, "y": X @ np.array([1, -2, 0.5], "f") + 0.25}

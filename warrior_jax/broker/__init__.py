@@ -6,15 +6,18 @@ from warrior_jax.broker.situation import Situation, flat_account, situate
 from warrior_jax.broker.step import broker_step
 from warrior_jax.broker.types import Account, Order
 from warrior_jax.broker.venue import Venue, open_venue
+from warrior_jax.market.tape import Bar, Window
 
 __all__ = [
     "Account",
+    "Bar",
     "Details",
     "Order",
     "Policy",
     "Situation",
     "Status",
     "Venue",
+    "Window",
     "action_scale",
     "broker_step",
     "flat_account",

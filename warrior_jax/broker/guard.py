@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from warrior_jax.broker import money
-from warrior_jax.broker.limits import allowance, floor_under
+from warrior_jax.broker.limits import allowance, loss_floors
 from warrior_jax.broker.situation import Situation
 from warrior_jax.broker.types import OFF
 
@@ -103,18 +103,10 @@ def _fixed_costs(situation: Situation) -> jax.Array:
 
 def loss_budgets(situation: Situation) -> jax.Array:
     """[4] what may still be lost: today, from the peak, in total and above the equity floor."""
-    account, rules = situation.account, situation.rules
-    limits, equity = rules.limits, rules.terms.money_origin
+    account = situation.account
     # Any bar may turn out to be a day's first, since the one before midnight can be missing.
     day_start = jnp.where(situation.day_ends, 0, jnp.maximum(account.day_start, 0))
-    return jnp.stack(
-        [
-            -floor_under(day_start, limits.max_daily_loss, rules),
-            -floor_under(account.peak, limits.max_drawdown, rules),
-            equity - limits.total_loss_floor,
-            equity - limits.equity_floor,
-        ]
-    )
+    return -jnp.stack(loss_floors(account.replace(day_start=day_start), situation.rules))
 
 
 def _loss_caps(

@@ -11,7 +11,7 @@ from warrior_jax.broker.types import OFF, ActionRanges, Limits, Rules, Terms
 from warrior_jax.config.schema import Config
 from warrior_jax.config.trading import InstrumentSettings, Weekday
 from warrior_jax.errors import InputError
-from warrior_jax.market.tape import DAY
+from warrior_jax.market.dates import DAY
 
 _NEEDED = ("digits", "contract_size", "profit_currency", "calc_mode")
 _RATE_DRIFT = 0.02

@@ -9,6 +9,9 @@ from warrior_jax.broker import money
 from warrior_jax.broker.types import OFF, Account, Rules
 from warrior_jax.market.tape import Bar
 
+ON_THE_LIMIT = 1e-6
+"""Sitting exactly on a limit keeps it, whatever binary rounding makes of the product."""
+
 
 class Violations(NamedTuple):
     """Excess over each limit, zero where it holds."""
@@ -32,9 +35,15 @@ def allowance(share: jax.Array, equity: jax.Array, rules: Rules) -> jax.Array:
     return jnp.where(share < OFF, share * jnp.maximum(equity + rules.terms.money_origin, 0), OFF)
 
 
-def floor_under(equity: jax.Array, share: jax.Array, rules: Rules) -> jax.Array:
-    """The equity that is left after losing `share` of `equity`."""
-    return equity - allowance(share, equity, rules)
+def loss_floors(account: Account, rules: Rules) -> tuple[jax.Array, ...]:
+    """The least equity under the daily loss, drawdown, total loss and equity floor limits."""
+    limits, origin = rules.limits, rules.terms.money_origin
+    return (
+        account.day_start - allowance(limits.max_daily_loss, account.day_start, rules),
+        account.peak - allowance(limits.max_drawdown, account.peak, rules),
+        limits.total_loss_floor - origin,
+        limits.equity_floor - origin,
+    )
 
 
 def _outside(distance: jax.Array, least: jax.Array, most: jax.Array) -> jax.Array:
@@ -74,16 +83,16 @@ def violations(
     last_quote = money.closing_quote(position.steps, bar.previous_close, bar.previous_spread)
     sl_excess = _outside(side * (last_quote - position.sl), limits.min_sl, limits.max_sl)
     tp_excess = _outside(side * (position.tp - last_quote), limits.min_tp, limits.max_tp)
-    # Sitting exactly on a limit keeps it, whatever binary rounding makes of the product.
-    low = equity_low + 1e-6
+    low = equity_low + ON_THE_LIMIT
+    daily, drawdown, total, floor = loss_floors(position, rules)
 
     excess = Violations(
         max_lots=jnp.abs(position.steps) - limits.max_steps,
-        risk_per_trade=jnp.where(placed, _risk_excess(position, bar, rules) - 1e-6, 0),
-        max_daily_loss=floor_under(position.day_start, limits.max_daily_loss, rules) - low,
-        max_drawdown=floor_under(position.peak, limits.max_drawdown, rules) - low,
-        max_total_loss=(limits.total_loss_floor - origin) - low,
-        equity_floor=(limits.equity_floor - origin) - low,
+        risk_per_trade=jnp.where(placed, _risk_excess(position, bar, rules) - ON_THE_LIMIT, 0),
+        max_daily_loss=daily - low,
+        max_drawdown=drawdown - low,
+        max_total_loss=total - low,
+        equity_floor=floor - low,
         max_margin_use=margin - allowance(limits.max_margin_use, low, rules),
         min_free_margin=jnp.where(holding, (limits.min_free_margin - origin) + margin - low, 0),
         sl_range=jnp.where(placed, sl_excess, 0),

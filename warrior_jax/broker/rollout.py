@@ -16,7 +16,10 @@ from warrior_jax.broker.situation import Situation
 from warrior_jax.broker.step import broker_step
 from warrior_jax.broker.types import Account
 from warrior_jax.fusion import once
-from warrior_jax.market.tape import DAY, Bar, Tape, Window, bars_at
+from warrior_jax.market.dates import DAY
+from warrior_jax.market.tape import Bar, Tape, Window, bars_at
+
+__all__ = ["Rollout", "Scenarios", "forecast_scenarios", "rollout"]
 
 
 class Scenarios(struct.PyTreeNode):

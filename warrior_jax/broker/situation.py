@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from flax import struct
 
 from warrior_jax.broker.types import Account, Rules
+from warrior_jax.market.dates import DAY
 from warrior_jax.market.features import Lookback
-from warrior_jax.market.tape import DAY, Window
+from warrior_jax.market.tape import Window
 
 
 class Situation(struct.PyTreeNode):

@@ -13,8 +13,9 @@ from warrior_jax.config.schema import Config
 from warrior_jax.errors import InputError
 from warrior_jax.market.bars import Bars
 from warrior_jax.market.clock import server_time
+from warrior_jax.market.dates import DAY
 from warrior_jax.market.features import Lookback
-from warrior_jax.market.tape import DAY, Tape, Window, make_tape, window_before
+from warrior_jax.market.tape import Tape, Window, make_tape, window_before
 
 _MAX_TICKS = 2**31 - 1
 _QUOTING_ORDER = ("XAU", "XAG", "EUR", "GBP", "AUD", "NZD", "USD", "CAD", "CHF")

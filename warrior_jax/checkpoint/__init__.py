@@ -9,11 +9,9 @@ from warrior_jax.checkpoint.errors import (
     SaveError,
 )
 from warrior_jax.checkpoint.leaves import weight_fingerprint
-from warrior_jax.checkpoint.manifest import FORMAT, contract_fingerprint
 from warrior_jax.checkpoint.store import Store, lock
 
 __all__ = [
-    "FORMAT",
     "CheckpointError",
     "ContractMismatchError",
     "DamagedCheckpointError",
@@ -21,7 +19,6 @@ __all__ = [
     "NewerFormatError",
     "SaveError",
     "Store",
-    "contract_fingerprint",
     "lock",
     "weight_fingerprint",
 ]

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from warrior_jax.cli.arguments import AsJson, BarFile, ConfigName, OutFolder, Overrides, RunFolder
 from warrior_jax.cli.display import print_summary, print_warnings, progress_bars
 from warrior_jax.cli.process import exit_on_interrupt, start_jax
 from warrior_jax.cli.sweep import sweep
@@ -19,14 +20,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Overrides = Annotated[
-    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Override config keys.")
-]
-RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")]
-BarFile = Annotated[Path, typer.Option(metavar="FILE", help="Bars, as CSV or Parquet.")]
-OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def _default_folder(config: str, data: Path | None, overrides: list[str]) -> Path:
@@ -47,7 +40,7 @@ def _check_overrides(run_folder: Path, overrides: list[str]) -> None:
 
 @app.command()
 def run(
-    config: Annotated[str, typer.Argument(help="A YAML file, or a preset such as quickstart.")],
+    config: ConfigName,
     overrides: Overrides = None,
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Bars; by default, the sample.")
@@ -178,7 +171,8 @@ def show_data(
 ) -> None:
     """Show what is read from a file of bars."""
     from warrior_jax.config import load_config
-    from warrior_jax.market import describe, read_bars
+    from warrior_jax.market import read_bars
+    from warrior_jax.market.bars import describe
 
     options = load_config(None, overrides or []).data
     found = describe(read_bars(file, date_order=options.date_order, decimal=options.decimal))
@@ -200,7 +194,7 @@ def reconcile(
     """Recompute the profits in a broker's statement, in account.currency."""
     from warrior_jax.broker.reconcile import reconcile
     from warrior_jax.config import load_config
-    from warrior_jax.market import read_trades
+    from warrior_jax.market.statements import read_trades
 
     config = load_config(None, overrides or [])
     statement = read_trades(trades, date_order=config.data.date_order, decimal=config.data.decimal)

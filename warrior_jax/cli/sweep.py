@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from warrior_jax.cli.arguments import ConfigName, Overrides
 from warrior_jax.cli.display import print_warnings, progress_bars
 from warrior_jax.cli.process import exit_on_interrupt, start_jax
 
@@ -13,11 +14,9 @@ _SHOWN = 10  # rows; sweep.csv has them all
 
 
 def sweep(
-    config: Annotated[str, typer.Argument(help="A YAML file, or a preset such as quickstart.")],
+    config: ConfigName,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The sweep's folder.")],
-    overrides: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Override config keys.")
-    ] = None,
+    overrides: Overrides = None,
     vary: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=A,B,C", help="Values to try. Repeat it for a grid."),

@@ -1,6 +1,5 @@
 """From a preset or a YAML file, and overrides, to a checked Config."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import yaml
 from warrior_jax.config.schema import Config
 from warrior_jax.config.section import Section
 from warrior_jax.config.yaml_file import parse_override, read_yaml
-from warrior_jax.errors import InputError
+from warrior_jax.errors import InputError, did_you_mean
 
 _FILE_KEYS = (("data", "path"), ("instrument", "conversion_path"))
 
@@ -73,7 +72,7 @@ def _locate(source: str | Path) -> Path:
     if str(source) in known:
         return known[str(source)]
     raise InputError(
-        f"{source} is neither a file nor a preset.{_nearest(str(source), known)} "
+        f"{source} is neither a file nor a preset.{did_you_mean(str(source), known)} "
         f"The presets are {', '.join(known)}."
     )
 
@@ -93,8 +92,17 @@ def _read(path: Path) -> dict[str, Any]:
     return settings
 
 
+def listed(overrides: Iterable[str]) -> list[str]:
+    """A lone text is one override, not a row of letters."""
+    return [overrides] if isinstance(overrides, str) else list(overrides)
+
+
+def as_config(config: Config | str | Path | None) -> Config:
+    return config if isinstance(config, Config) else load_config(config)
+
+
 def _overridden(settings: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
-    for text in overrides:
+    for text in listed(overrides):
         _assign(settings, *parse_override(text))
     return settings
 
@@ -138,9 +146,4 @@ def _nearest_key(key: str, value: Any) -> str:
     if isinstance(value, dict) and value:
         key = f"{key}.{next(iter(value))}"
     misplaced = [name for name in keys if name.rpartition(".")[2] == key.rpartition(".")[2]]
-    return _nearest(key, keys, cutoff=0.85) or _nearest(key, misplaced or keys, cutoff=0)
-
-
-def _nearest(word: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
-    matches = difflib.get_close_matches(word[:200], list(known), n=1, cutoff=cutoff)
-    return f" Did you mean {matches[0]}?" if matches else ""
+    return did_you_mean(key, keys, cutoff=0.85) or did_you_mean(key, misplaced or keys, cutoff=0)

@@ -114,7 +114,8 @@ class Planner(ForecastingPolicy):
         held = jnp.where(jnp.arange(horizon) == 0, scale.share_of(situation.account.steps), 0)
         plans = jnp.concatenate([sampled.plans, make_action(jnp.stack([0 * held, held]))])
         actions = plans[:, 0]
-        whole = rollout(plans, scenarios, situation, scale)
+        if policy.mode == "P0" or policy.score == "plan":
+            whole = rollout(plans, scenarios, situation, scale)
         first = scoring.first_bar(actions, scenarios, situation, scale)
         sampled_valid = whole.valid[:count] if policy.mode == "P0" else sampled.alive
         valid = jnp.concatenate([sampled_valid, first.valid[count:] & params["may_abstain"]])

@@ -8,7 +8,8 @@ from warrior_jax.broker.instrument import money_digits
 from warrior_jax.broker.venue import Venue
 from warrior_jax.evaluation.ledger import breaches
 from warrior_jax.evaluation.simulation import Record
-from warrior_jax.market.tape import DAY, Tape
+from warrior_jax.market.dates import DAY
+from warrior_jax.market.tape import Tape
 
 _YEAR = 365.25 * DAY
 _TRADING_DAYS = 260

@@ -102,7 +102,7 @@ def assess(
         others["ungated"] = trade(venue, tested, ungated, "test without the gate", progress)
         active = others["ungated"] if shut else record
     progress("baselines", 0, 1)
-    compared = baselines.run_baselines(venue, legs, record)
+    compared = baselines.run_baselines(venue, legs, active)
     dearer = baselines.with_doubled_costs(venue)
     doubled = baselines.follow(dearer, record.decision.action, record.start)
     progress("baselines", 1, 1)
@@ -112,12 +112,7 @@ def assess(
         **{name: measure(venue, other) for name, other in others.items()},
         "doubled_costs": measure(dearer, doubled),
         "validation": latest.validation,
-        "gate": {
-            "enabled": config.policy.edge_gate,
-            "open": latest.gate_open(config),
-            "t_statistic": latest.validation["t_statistic"],
-            "threshold": config.policy.gate_threshold,
-        },
+        "gate": latest.describe_gate(config),
         "folds": _fold_figures(venue, record, tested),
         "planner": _planner_figures(active),
     }

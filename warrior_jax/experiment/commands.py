@@ -10,6 +10,7 @@ import pandas as pd
 
 from warrior_jax.broker.venue import Venue
 from warrior_jax.checkpoint import Store
+from warrior_jax.config.loader import as_config
 from warrior_jax.config.schema import Config
 from warrior_jax.evaluation import simulation
 from warrior_jax.evaluation.findings import Findings
@@ -18,10 +19,10 @@ from warrior_jax.evaluation.report import render_report
 from warrior_jax.evaluation.splits import Fold, first_bar_at
 from warrior_jax.experiment.assessment import assess, findings_of, judge, trade
 from warrior_jax.experiment.fitting import fit_policy, load_teacher
-from warrior_jax.experiment.folder import claim, write_json, write_ledger, write_text
+from warrior_jax.experiment.folder import claim, member_folder, write_json, write_ledger, write_text
 from warrior_jax.experiment.inputs import Data, load_venue, prepare_training, reading_options
 from warrior_jax.experiment.trained import TrainedPolicy, contract_of, load_run
-from warrior_jax.market import read_orders
+from warrior_jax.market.orders import read_orders
 from warrior_jax.training.course import silent
 from warrior_jax.training.loop import Progress
 
@@ -47,32 +48,36 @@ def _train_all(
             venue,
             fold,
             seed,
-            folder / f"fold-{number}-seed-{seed}",
+            member_folder(folder, number, seed),
             lambda stage, done, total: progress(label + stage, done, total),
         )
 
     return [[fit(number, fold, seed) for seed in seeds] for number, fold in enumerate(folds, 1)]
 
 
-def validation_rank(trained: TrainedPolicy) -> float:
+def _validation_rank(trained: TrainedPolicy) -> float:
     """Higher is better; a policy that did not trade ranks as one that broke even."""
     return trained.validation["t_statistic"] or 0.0
 
 
 def run(
-    config: Config, *, out: str | Path, data: Data | None = None, progress: Progress = silent
+    config: Config | str | Path,
+    *,
+    out: str | Path,
+    data: Data | None = None,
+    progress: Progress = silent,
 ) -> dict[str, Any]:
     """Train, backtest out of sample and write the run folder `out`; returns its metrics.
 
     The same call again resumes. `progress(stage, done, total)` is called as the work goes on.
     """
     folder = Path(out)
-    venue, folds = prepare_training(config, data)
+    venue, folds = prepare_training(as_config(config), data)
     config, tests = venue.config, [fold.test for fold in folds]
     load_teacher(venue, folds[0])  # an unfit one is refused before the folder is taken
     with claim(folder, "run", venue):
-        trained = _train_all(venue, folds, folder / "checkpoints", progress)
-        chosen = [max(seeds, key=validation_rank) for seeds in trained]
+        trained = _train_all(venue, folds, folder, progress)
+        chosen = [max(seeds, key=_validation_rank) for seeds in trained]
         fingerprint = chosen[-1].save(Store(folder / "checkpoints", contract_of(config)))
         findings = assess(venue, list(zip(chosen, tests, strict=True)), progress)
         findings.metrics["weight_fingerprint"] = fingerprint
@@ -80,7 +85,9 @@ def run(
             findings.metrics["seeds"] = {}
             for policies in zip(*trained, strict=True):
                 seed, tested = policies[0].seed, list(zip(policies, tests, strict=True))
-                record = trade(venue, tested, config, f"test of seed {seed}", progress)
+                record = findings.record
+                if any(policy.seed != seed for policy in chosen):
+                    record = trade(venue, tested, config, f"test of seed {seed}", progress)
                 findings.metrics["seeds"][str(seed)] = measure(venue, record)
         return _publish(folder, findings)
 
@@ -106,10 +113,14 @@ def backtest(
 
 
 def replay(
-    orders: str | Path | pd.DataFrame, *, data: Data, out: str | Path, config: Config | None = None
+    orders: str | Path | pd.DataFrame,
+    *,
+    data: Data,
+    out: str | Path,
+    config: Config | str | Path | None = None,
 ) -> dict[str, Any]:
     """Run orders through the broker over every bar of `data`; returns the metrics."""
-    venue = load_venue(config or Config(), data)
+    venue = load_venue(as_config(config), data)
     config = venue.config
     script = read_orders(
         orders,

@@ -1,6 +1,5 @@
 """A trained Habi policy as one ONNX file, with its features and the guard inside."""
 
-import contextlib
 import importlib.util
 import json
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from warrior_jax.broker.policy import Status
 from warrior_jax.config.schema import Config
 from warrior_jax.errors import InputError
 from warrior_jax.experiment.trained import TrainedPolicy, load_run, with_abstention
+from warrior_jax.files import replace_file
 from warrior_jax.habi.standalone import AccountFields, Inputs, OrderFields, Standalone
 
 _MEANINGS = {
@@ -39,7 +39,11 @@ def export(
     if Path(out).suffix.lower() != ".onnx":
         raise InputError(f"--out {out} must name a file that ends in .onnx.")
     model, layout = onnx_model(config, trained)
-    _write(Path(out), model.SerializeToString())
+    try:
+        Path(out).parent.mkdir(parents=True, exist_ok=True)
+        replace_file(Path(out), model.SerializeToString())
+    except OSError as error:
+        raise InputError(f"Could not write {out}: {error.strerror}. Give another --out.") from None
     warnings = []
     if not layout["gate_open"]:
         warnings.append(
@@ -78,16 +82,3 @@ def onnx_model(config: Config, trained: TrainedPolicy) -> tuple[Any, dict[str, A
     private = {"data": {"path"}, "instrument": {"conversion_path"}, "habi": {"teacher_run"}}
     model.metadata_props.add(key="config", value=config.model_dump_json(exclude=private))
     return model, layout
-
-
-def _write(path: Path, content: bytes) -> None:
-    """In one step, so that a failure leaves an older file whole."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-        raise InputError(f"Could not write {path}: {error.strerror}. Give another --out.") from None

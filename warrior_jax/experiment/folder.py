@@ -15,28 +15,25 @@ import pandas as pd
 
 from warrior_jax.broker.instrument import money_digits
 from warrior_jax.broker.venue import Venue
-from warrior_jax.checkpoint import FORMAT, NewerFormatError, lock
+from warrior_jax.checkpoint import NewerFormatError, lock
+from warrior_jax.checkpoint.manifest import FORMAT
 from warrior_jax.config.loader import flattened, load_config, to_yaml
 from warrior_jax.errors import InputError, WarriorError
 from warrior_jax.evaluation.ledger import Ledger
+from warrior_jax.files import replace_file
 
 _OUTPUTS = (
     *("config.yaml", "checkpoints", "report.html", "metrics.json"),
     *("decisions.csv", "trades.csv", "equity.csv"),
 )
 _LIBRARIES = ("warrior-jax", "jax", "flax", "optax", "orbax-checkpoint", "numpy")
-_LOCATIONS = ("data.path", "instrument.conversion_path")  # the hash speaks for their content
+LOCATIONS = ("data.path", "instrument.conversion_path")  # the hash speaks for their content
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace a file in one step, so that a kill or a full disk leaves the old one whole."""
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_text(text, encoding="utf-8", newline="")
-        partial.replace(path)
+        replace_file(path, text.encode())
     except OSError as error:
-        with contextlib.suppress(OSError):
-            partial.unlink()
         raise WarriorError(
             f"Could not write {path}: {error.strerror}. Free some disk space, or close the "
             "program that holds the file, then run the same command again."
@@ -45,6 +42,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def member_folder(run_folder: Path, fold: int, seed: int) -> Path:
+    """Where one fold's and seed's stages are saved; folds count from 1."""
+    return run_folder / "checkpoints" / f"fold-{fold}-seed-{seed}"
 
 
 def data_hash(venue: Venue) -> str:
@@ -90,7 +92,7 @@ def _require_same_run(folder: Path, origin: dict[str, Any], venue: Venue) -> Non
         return  # killed between the first two writes
     stored = dict(flattened(load_config(folder / "config.yaml")))
     for key, value in flattened(venue.config):
-        if key not in _LOCATIONS and stored[key] != value:
+        if key not in LOCATIONS and stored[key] != value:
             raise InputError(
                 f"{folder} holds a run with another config: {key} is {stored[key]} there and "
                 f"{value} here. {advice}"
@@ -130,7 +132,8 @@ def claim(folder: Path, command: str, venue: Venue) -> Iterator[None]:
 
 def as_text_cell(text: str) -> str:
     """Keep a spreadsheet from running a user's text as a formula."""
-    return "'" + text if text.lstrip()[:1] in ("=", "+", "-", "@") or text[:1] in "\t\r" else text
+    runs = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return "'" + text if runs else text
 
 
 def write_ledger(folder: Path, venue: Venue, ledger: Ledger) -> None:

@@ -19,7 +19,8 @@ from warrior_jax.config.schema import Config
 from warrior_jax.errors import InputError
 from warrior_jax.evaluation.splits import Fold, make_folds
 from warrior_jax.fusion import quick_jit
-from warrior_jax.market import SAMPLE_TIMEZONE, Bars, read_bars, sample_bars
+from warrior_jax.market import Bars, read_bars, sample_bars
+from warrior_jax.market.sample import SAMPLE_TIMEZONE
 from warrior_jax.market.tape import Tape, window_before
 
 Data: TypeAlias = str | Path | pd.DataFrame | Bars

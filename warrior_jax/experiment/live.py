@@ -99,10 +99,11 @@ class Trader:
         coming = live_clock.next_open(venue)
         blocked = None if not is_blocked else "for_good" if blocks.for_good else "today"
         why = explain(decision, venue, blocked=blocked)
+        gate = self._trained.describe_gate(self._config)
         return {
             "time": coming.iso_time(0),
             **describe_order(decision, venue),
-            "why": {**why, "equity": float(held.equity), "gate": self._gate()},
+            "why": {**why, "equity": float(held.equity), "gate": gate},
             "warnings": [
                 *venue.warnings,
                 *live_clock.timing_warnings(venue, coming, moment),
@@ -167,11 +168,3 @@ class Trader:
             return jax.device_get(
                 _decide(self._policy, self._params, memory, observation, *inputs, lookback=lookback)
             )
-
-    def _gate(self) -> dict[str, Any]:
-        return {
-            "enabled": self._config.policy.edge_gate,
-            "open": not self._leg.gated,
-            "t_statistic": self._trained.validation["t_statistic"],
-            "threshold": self._config.policy.gate_threshold,
-        }

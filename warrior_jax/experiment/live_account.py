@@ -1,6 +1,5 @@
 """The account that a user describes, checked and put in the broker's units."""
 
-import difflib
 import json
 import math
 import numbers
@@ -15,7 +14,7 @@ import numpy as np
 from warrior_jax.broker import money
 from warrior_jax.broker.types import Account, Terms
 from warrior_jax.broker.venue import Venue
-from warrior_jax.errors import InputError
+from warrior_jax.errors import InputError, did_you_mean
 from warrior_jax.files import MIB, as_text, read_bytes
 
 AccountData = str | Path | Mapping[str, Any]
@@ -51,9 +50,8 @@ def _numbers(given: Any, source: str) -> dict[str, float]:
         raise InputError(f'{source} is not an object. Write it like {{"balance": 10000}}.')
     for key, value in given.items():
         if key not in _KEYS:
-            near = difflib.get_close_matches(str(key)[:200].lower(), _KEYS, n=1)
-            advice = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(_KEYS)}."
-            raise InputError(f"{source}: unknown key {reprlib.repr(key)}. {advice}")
+            advice = did_you_mean(str(key).lower(), _KEYS) or f" The keys are {', '.join(_KEYS)}."
+            raise InputError(f"{source}: unknown key {reprlib.repr(key)}.{advice}")
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
         if value is not None and not (is_number and abs(value) < _LARGEST):
             raise InputError(

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from warrior_jax.broker.limits import ON_THE_LIMIT, loss_floors
 from warrior_jax.broker.step import broker_step
 from warrior_jax.broker.types import Account, Order, Rules
 from warrior_jax.broker.venue import Venue
@@ -27,18 +28,13 @@ def _either(first: Blocks, second: Blocks) -> Blocks:
     return jax.tree.map(np.logical_or, first, second)
 
 
+_loss_floors = jax.jit(loss_floors)
+
+
 def _under_floors(account: Account, equity: Any, venue: Venue) -> Blocks:
-    limits = venue.rules.limits
-    # Sitting exactly on a limit keeps it, as in the broker. A limit that is off is a huge share.
-    low = equity + 1e-6
-    lasting = max(
-        np.maximum(account.peak, 1) * (1 - limits.max_drawdown),
-        limits.total_loss_floor,
-        limits.equity_floor,
-    )
-    return Blocks(
-        low < np.maximum(account.day_start, 1) * (1 - limits.max_daily_loss), low < lasting
-    )
+    with jax.enable_x64():
+        daily, *lasting = jax.device_get(_loss_floors(account, venue.rules))
+    return Blocks(equity + ON_THE_LIMIT < daily, equity + ON_THE_LIMIT < max(lasting))
 
 
 def _in_last_bar(account: Account, venue: Venue) -> Blocks:

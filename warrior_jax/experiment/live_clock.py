@@ -9,7 +9,7 @@ from warrior_jax.broker.venue import Venue
 from warrior_jax.errors import InputError
 from warrior_jax.market.bars import Bars
 from warrior_jax.market.clock import from_utc, parse_time, to_utc
-from warrior_jax.market.tape import DAY, WEEK
+from warrior_jax.market.dates import DAY, WEEK
 
 Moment = str | datetime.datetime
 """On the data's own clock, unless it has an offset from UTC."""

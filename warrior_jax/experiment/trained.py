@@ -10,7 +10,7 @@ import numpy as np
 from warrior_jax.checkpoint import Store
 from warrior_jax.config.agent import AgentSettings
 from warrior_jax.config.habi import HabiSettings
-from warrior_jax.config.loader import flattened, load_config, override
+from warrior_jax.config.loader import flattened, listed, load_config, override
 from warrior_jax.config.schema import Config
 from warrior_jax.errors import InputError
 from warrior_jax.evaluation.simulation import Leg
@@ -56,6 +56,14 @@ class TrainedPolicy:
         passed = statistic is not None and statistic > config.policy.gate_threshold
         return passed or not config.policy.edge_gate
 
+    def describe_gate(self, config: Config) -> dict[str, Any]:
+        return {
+            "enabled": config.policy.edge_gate,
+            "open": self.gate_open(config),
+            "t_statistic": self.validation["t_statistic"],
+            "threshold": config.policy.gate_threshold,
+        }
+
     def leg(self, config: Config, bars: range) -> Leg:
         """These weights trading `bars`, under the edge gate as `config` sets it."""
         params = with_abstention(self.params, config.policy.edge_gate)
@@ -89,7 +97,7 @@ def load_run(folder: str | Path, overrides: Iterable[str] = ()) -> tuple[Config,
             "Give the folder of the `warrior run`."
         )
     stored = load_config(folder / "config.yaml")
-    config = _overridden(stored, list(overrides))
+    config = _overridden(stored, listed(overrides))
     trained = TrainedPolicy.load(Store(folder / "checkpoints", contract_of(config)))
     if trained is None:
         raise InputError(
@@ -103,9 +111,8 @@ def load_run(folder: str | Path, overrides: Iterable[str] = ()) -> tuple[Config,
 
 
 def _overridden(stored: Config, overrides: list[str]) -> Config:
-    config = override(stored, overrides)
     cleared: list[str] = []
-    if config.instrument.symbol != stored.instrument.symbol:
+    if override(stored, overrides).instrument.symbol != stored.instrument.symbol:
         # These were filled in for the old symbol.
         terms = ("digits", "contract_size", "base_currency", "profit_currency", "calc_mode")
         cleared += [f"instrument.{term}=null" for term in terms]

@@ -1,6 +1,5 @@
 """A whole decision as one float32 function of what a terminal knows, for export."""
 
-import datetime
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,9 +14,8 @@ from warrior_jax.broker.types import Account, Terms
 from warrior_jax.broker.venue import lookback_of
 from warrior_jax.config.schema import Config
 from warrior_jax.habi.policy import HabiPolicy
-from warrior_jax.market.tape import DAY, Window
-
-_EPOCH_WEEKDAY = datetime.date(1970, 1, 1).weekday()
+from warrior_jax.market.dates import DAY, EPOCH_WEEKDAY
+from warrior_jax.market.tape import Window
 
 
 class Inputs(NamedTuple):
@@ -124,7 +122,7 @@ class Standalone:
             close=jnp.round(close / grid.tick_size).astype(jnp.int32),
             spread=spread,
             rate=jnp.float32(rate),
-            week_second=(day + _EPOCH_WEEKDAY) % 7 * DAY + second,
+            week_second=(day + EPOCH_WEEKDAY) % 7 * DAY + second,
             stamp=jnp.uint32(0),
             timeframe=self.timeframe,
         )

@@ -5,6 +5,9 @@ import re
 import unicodedata
 
 FIRST_YEAR, LAST_YEAR = 1800, 2199
+DAY = 86_400
+WEEK = 7 * DAY
+EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday
 
 _EPOCH = datetime.date(1970, 1, 1)
 _MONTH_NAMES = (  # English, German, French, Spanish, Italian, Portuguese
@@ -78,7 +81,7 @@ def time_of_day(text: str) -> tuple[int, int | None] | None:
         hour = hour % 12 + (12 if match["half"].lower() == "p" else 0)
     seconds = hour * 3600 + minute * 60 + round(second)
     offset = int(match["hours"] or 0) * 3600 + int(match["minutes"] or 0) * 60
-    if seconds > 86_400 or minute > 59 or second >= 60 or offset > 14 * 3600:
+    if seconds > DAY or minute > 59 or second >= 60 or offset > 14 * 3600:
         return None
     if not (match["zone"] or match["sign"]):
         return seconds, None

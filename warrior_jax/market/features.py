@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from warrior_jax.market.tape import DAY, Window
+from warrior_jax.market.dates import DAY
+from warrior_jax.market.tape import Window
 
 BAR_FEATURES = ("return", "upper_wick", "lower_wick", "gap", "range", "rsi", "stretch", "macd")
 _FAST, _MEDIUM, _SLOW = 12, 14, 26

@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warrior_jax.errors import InputError
-from warrior_jax.market.dates import FIRST_YEAR, LAST_YEAR, day_number, time_of_day
+from warrior_jax.market.dates import DAY, FIRST_YEAR, LAST_YEAR, day_number, time_of_day
 from warrior_jax.market.table import Table, matches, shown
 
 DateOrder = Literal["dmy", "mdy"]
 
-DAY = 86_400
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 _NUMBER = r"-?\d+(?:[.,]\d+)?(?:e\+?\d\d?)?"
 _GROUPED = r"\d{1,3}(?:\D\d{3}){3,}"  # a Unix time with thousands marks
 _COMPACT = r"(?:18|19|20|21)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?"
+_DATE_AND_HOUR = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])"
 _CLOCK = r"\d\d?:\d\d.*|\d{6}\b.*|\d{6}Z|\d\d?[ -]?[AP]M"
 _DATE_THEN_CLOCK = rf"(?s)^(?P<date>.*?)(?:[\s\x{{a0}}T,_]+(?P<clock>{_CLOCK}))?$"
 _NOT_A_TIME = (
@@ -54,6 +54,9 @@ def read_stamps(
         raise table.error(int(empty.argmax()), problem, column=column)
     if matches(cells[:100], _GROUPED).all():
         cells = pc.replace_substring_regex(cells, r"\D(\d{3})", r"\1")
+    # As long as a Unix time, but a column of those does not keep to real months, days and hours.
+    if matches(cells[:100], _DATE_AND_HOUR).mean() > 0.9:
+        cells = pc.replace_substring_regex(cells, r"^\d{10}$", r"\000")
     if matches(cells[:100], _COMPACT).mean() > 0.5:
         cells = pc.replace_substring_regex(cells, r"^(\d{8})(\d\d)(\d\d)(\d\d)?$", r"\1 \2:\3\4")
         stamps = _from_text(table, column, cells, date_order)

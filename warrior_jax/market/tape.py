@@ -6,9 +6,7 @@ import numpy as np
 from flax import struct
 from jax.typing import DTypeLike
 
-DAY = 86_400
-WEEK = 7 * DAY
-_EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday
+from warrior_jax.market.dates import DAY, EPOCH_WEEKDAY, WEEK
 
 
 class Tape(struct.PyTreeNode):
@@ -69,7 +67,7 @@ def make_tape(
 ) -> Tape:
     """Lay ticks on the server's calendar. `swap_nights` is the charge for each weekday's end."""
     seconds = server_time.astype("datetime64[s]").astype(np.int64)
-    from_monday = seconds + _EPOCH_WEEKDAY * DAY
+    from_monday = seconds + EPOCH_WEEKDAY * DAY
     # A clock set back across midnight must not start the same day twice.
     day = np.maximum.accumulate(from_monday // DAY)
     before = np.concatenate([[0], np.cumsum(swap_nights)])

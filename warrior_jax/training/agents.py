@@ -15,6 +15,7 @@ from warrior_jax.training.data import Decisions, TrainingData
 from warrior_jax.training.demonstrations import demonstrate
 from warrior_jax.training.forecasting import train_forecaster, train_scaler
 from warrior_jax.training.recipes import refine
+from warrior_jax.training.rows import take
 
 _RUN = 256  # consecutive bars in a sample of a long history, and the mean life of a memory
 _VALIDATION_BARS, _VALIDATION_STREAMS = 4096, 64
@@ -30,9 +31,6 @@ class Examples(NamedTuple):
     follows: jax.Array  # [N] bool: the example before it is the bar before it
     account: jax.Array  # [N, 8]
     action: jax.Array  # [N, 6]
-
-    def at(self, rows: jax.Array) -> "Examples":
-        return jax.tree.map(lambda field: field[rows], self)
 
 
 class _Lessons(NamedTuple):
@@ -122,7 +120,9 @@ def clone_oracle(course: Course, policy: AgentPolicy, params: Params) -> Params:
             return cloning_error(output.action, example.action) + own, carry, lots
 
         keys = jax.random.split(key, settings.batch)
-        losses, carry, lots = jax.vmap(one)(streams.carry, lessons.training.at(streams.row), keys)
+        losses, carry, lots = jax.vmap(one)(
+            streams.carry, take(lessons.training, streams.row), keys
+        )
         return losses.mean(), _Streams((streams.row + 1) % count, carry, jnp.square(lots).mean())
 
     def after_update(streams: _Streams, _: Any, moved: _Streams, step: jax.Array) -> _Streams:
@@ -139,7 +139,7 @@ def clone_oracle(course: Course, policy: AgentPolicy, params: Params) -> Params:
         total = len(lessons.validation.index)
         streams = min(_VALIDATION_STREAMS, total)
         rows = jnp.arange(total - total % streams).reshape(streams, -1).T
-        return jax.lax.scan(jax.vmap(one), fresh(streams), lessons.validation.at(rows))[1].mean()
+        return jax.lax.scan(jax.vmap(one), fresh(streams), take(lessons.validation, rows))[1].mean()
 
     weights = agent.initial_variables(course.key("agent weights"), *policy.sizes)["params"]
     # Evenly spaced, so that every example is seen equally often.

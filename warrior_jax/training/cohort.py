@@ -15,7 +15,8 @@ import jax
 from warrior_jax.training import course
 from warrior_jax.training.batched import Job, group_jobs, train_batch
 from warrior_jax.training.journal import DivergedError, Journal, StateStore, Trained
-from warrior_jax.training.loop import Progress, Stage
+from warrior_jax.training.loop import Progress
+from warrior_jax.training.step import Stage
 
 Result = TypeVar("Result")
 

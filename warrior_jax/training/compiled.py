@@ -16,8 +16,8 @@ from warrior_jax.training.step import Stage, TrainState, make_step
 
 # Python sees Ctrl-C only between calls.
 _CALL_SECONDS = 0.4
-# Optimising the machine code of a stage this short takes longer than it saves.
-_FEW_STEPS = 500
+# In a stage of up to this many steps, optimising the machine code takes longer than it saves.
+_QUICK_RUN, _QUICK_VALIDATION = 200, 600
 
 
 @flax.struct.dataclass
@@ -33,7 +33,7 @@ class Tally:
         return cls(*(np.zeros(shape, dtype) for dtype in (np.float32, np.int32, np.float32)))
 
 
-def stage_functions(stage: Stage) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def stage_functions(stage: Stage) -> tuple[Any, Any]:
     """`run(state, tally, data, until)` -> (state, tally, last gradient), and
     `validate(state, data)` -> a score or None."""
     step = make_step(stage)
@@ -76,8 +76,9 @@ class CompiledStage:
         place: Callable[[Any], Any] = lambda tree: tree,
     ) -> None:
         self._data, self._timing, self._place, self._steps_a_call = data, timing, place, 1
-        jit = quick_jit if stage.steps * stage.accumulate <= _FEW_STEPS else fast_jit
-        run, validate = (transform(jit, function) for function in stage_functions(stage))
+        run, validate = stage_functions(stage)
+        run = transform(quick_jit if stage.steps <= _QUICK_RUN else fast_jit, run)
+        validate = transform(quick_jit if stage.steps <= _QUICK_VALIDATION else fast_jit, validate)
         members = np.shape(state.step)
         tally, until = place((Tally.empty(members), np.zeros(members, np.int32)))
 

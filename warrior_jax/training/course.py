@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from warrior_jax.config.learning import StageSettings
 from warrior_jax.config.schema import Config
 from warrior_jax.training.data import TrainingData
-from warrior_jax.training.loop import Progress, Stage, StateStore, Trained, train
-from warrior_jax.training.step import Loss
+from warrior_jax.training.journal import StateStore, Trained
+from warrior_jax.training.loop import Progress, train
+from warrior_jax.training.step import Loss, Stage
 
 Params = dict[str, Any]
 """A policy's weights by part, such as `scaler`, `forecaster` and `denoiser`; only dicts."""
@@ -69,14 +69,3 @@ class Course:
         )
         self.histories.append(trained.history)
         return trained
-
-
-def in_batches(function: Callable[..., Any], *inputs: Any, size: int = 256) -> Any:
-    """Like `vmap`, with memory for `size` rows at a time and one compiled copy of `function`."""
-    count = len(jax.tree.leaves(inputs)[0])
-    size = min(size, count)
-    rows = jnp.minimum(jnp.arange(-(-count // size) * size), count - 1).reshape(-1, size)
-    results = jax.lax.map(
-        lambda some: jax.vmap(function)(*jax.tree.map(lambda x: x[some], inputs)), rows
-    )
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], results)

@@ -23,9 +23,10 @@ from warrior_jax.dpcc.critic import Critic, twin_distributions
 from warrior_jax.dpcc.planner import ForecastingPolicy
 from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.layers.quantiles import Distribution, nearest_atom_loss, quantile_loss
-from warrior_jax.training.course import Course, Params, in_batches
+from warrior_jax.training.course import Course, Params
 from warrior_jax.training.data import TrainingData
-from warrior_jax.training.diffusion import blank_outlook
+from warrior_jax.training.forecasting import blank_outlook
+from warrior_jax.training.rows import in_batches
 
 _ACTIONS = 4  # tried on each bar: the same future under several actions shows their difference
 _VALIDATION_BARS = 2048

@@ -4,7 +4,6 @@ import functools
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from warrior_jax.broker.actions import account_features, action_scale
@@ -14,6 +13,7 @@ from warrior_jax.dpcc.oracle import oracle_plan
 from warrior_jax.fusion import fast_jit
 from warrior_jax.training.course import Course
 from warrior_jax.training.data import TrainingData
+from warrior_jax.training.rows import joined, take
 
 _CHUNK = 256
 _VALIDATION_PLANS = 1024
@@ -26,12 +26,6 @@ class Demonstrations(NamedTuple):
     account: Account  # [N]
     features: jax.Array  # [N, 8] that account as networks see it
     plan: jax.Array  # [N, H, 6]
-
-    def rows(self, rows: jax.Array | slice) -> "Demonstrations":
-        return jax.tree.map(lambda field: field[rows], self)
-
-    def draw(self, key: jax.Array, size: int) -> "Demonstrations":
-        return self.rows(jax.random.randint(key, (size,), 0, len(self.index)))
 
 
 @functools.partial(fast_jit, static_argnames=("horizon", "discount"))
@@ -74,7 +68,7 @@ def demonstrate(
         )
         chunks.append(jax.device_get(found))
         course.progress("oracle", min(start + _CHUNK, total), total)
-    return jax.tree.map(lambda *parts: jnp.asarray(np.concatenate(parts)[:total]), *chunks)
+    return joined(chunks, total)
 
 
 def oracle_sets(course: Course) -> tuple[Demonstrations, Demonstrations]:
@@ -83,4 +77,4 @@ def oracle_sets(course: Course) -> tuple[Demonstrations, Demonstrations]:
     training = data.training.spread(count)
     validation = data.validation.spread(min(count, _VALIDATION_PLANS))
     both = demonstrate(course, np.concatenate([training, validation]))
-    return jax.jit(lambda both: (both.rows(slice(count)), both.rows(slice(count, None))))(both)
+    return jax.jit(lambda both: (take(both, slice(count)), take(both, slice(count, None))))(both)

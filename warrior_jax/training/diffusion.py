@@ -1,64 +1,19 @@
 """Teach the denoiser the oracle's plans: by noise prediction, then through the whole chain."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from warrior_jax.config.learning import StageSettings
 from warrior_jax.dpcc.denoiser import cosine_schedule, step_encodings
-from warrior_jax.dpcc.planner import Outlook, Planner
+from warrior_jax.dpcc.planner import Planner
 from warrior_jax.layers.initialisation import quick_init
-from warrior_jax.training.course import Course, Params, in_batches
+from warrior_jax.training.course import Course, Params
 from warrior_jax.training.data import TrainingData
 from warrior_jax.training.demonstrations import Demonstrations
-
-ExampleLoss = Callable[[Params, TrainingData, Demonstrations, jax.Array], jax.Array]
-"""(all the policy's params, the data, one demonstration, a key) -> its loss."""
-
-
-class Lessons(NamedTuple):
-    """What a stage that imitates the oracle reads."""
-
-    frozen: Params
-    data: TrainingData
-    training: Demonstrations
-    validation: Demonstrations
-
-
-def imitate(
-    course: Course,
-    name: str,
-    settings: StageSettings,
-    example_loss: ExampleLoss,
-    lessons: Lessons,
-    part: str,
-) -> Lessons:
-    """Train `lessons.frozen[part]` on the mean of a loss over demonstrations."""
-
-    def on(weights: Any, lessons: Lessons) -> Callable[[Demonstrations, jax.Array], jax.Array]:
-        params = {**lessons.frozen, part: weights}
-        return lambda example, key: example_loss(params, lessons.data, example, key)
-
-    def loss(weights: Any, _: None, lessons: Lessons, key: jax.Array) -> tuple[jax.Array, None]:
-        keys = jax.random.split(key, settings.batch + 1)
-        batch = lessons.training.draw(keys[0], settings.batch)
-        return jax.vmap(on(weights, lessons))(batch, keys[1:]).mean(), None
-
-    def validate(weights: Any, _: None, lessons: Lessons) -> jax.Array:
-        examples = lessons.validation
-        keys = jax.random.split(jax.random.key(0), len(examples.index))
-        return in_batches(on(weights, lessons), examples, keys, size=settings.batch).mean()
-
-    trained = course.fit(name, settings, loss, lessons.frozen[part], lessons, validate=validate)
-    return lessons._replace(frozen={**lessons.frozen, part: trained.params})
-
-
-def blank_outlook(planner: Any, params: Params, data: TrainingData) -> Outlook:
-    """Zeros in the shape of an observation, to initialise a network with."""
-    shapes = jax.eval_shape(lambda: planner.observe(params, data.window(data.training.first)))
-    return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
+from warrior_jax.training.forecasting import blank_outlook
+from warrior_jax.training.imitation import ExampleLoss, Lessons, imitate
+from warrior_jax.training.rows import take
 
 
 def noise_prediction_loss(planner: Planner) -> ExampleLoss:
@@ -112,7 +67,7 @@ def chain_loss(planner: Planner) -> ExampleLoss:
 def train_denoiser(course: Course, lessons: Lessons) -> Params:
     """The lessons' frozen params, with `denoiser`."""
     planner, stages = Planner(course.config), course.config.training
-    example = lessons.training.rows(jnp.int32(0))
+    example = take(lessons.training, jnp.int32(0))
     start = quick_init(
         planner.denoiser,
         course.key("denoiser weights"),

@@ -6,11 +6,13 @@ import jax
 import jax.numpy as jnp
 
 from warrior_jax.dpcc.forecaster import Forecaster, Moments
+from warrior_jax.dpcc.planner import ForecastingPolicy, Outlook
 from warrior_jax.fusion import quick_jit
 from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.market.features import fit_scaler
-from warrior_jax.training.course import Course, Params, in_batches
+from warrior_jax.training.course import Course, Params
 from warrior_jax.training.data import Decisions, TrainingData
+from warrior_jax.training.rows import in_batches
 
 _SAMPLE = 16_384  # bars behind the scaler, the error quantiles and a validation score
 _OUTLIER = 5.0  # deviations beyond which an error pulls no harder on the mean
@@ -107,3 +109,9 @@ def train_forecaster(course: Course) -> Params:
         return forecaster.fit_shapes(moments, futures, key)
 
     return {**params, "shapes": calibrate(params, course.data, course.key("shapes"))}
+
+
+def blank_outlook(policy: ForecastingPolicy, params: Params, data: TrainingData) -> Outlook:
+    """Zeros in the shape of an observation, to initialise a network with."""
+    shapes = jax.eval_shape(lambda: policy.observe(params, data.window(data.training.first)))
+    return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)

@@ -7,9 +7,7 @@ import jax
 
 from warrior_jax.training.compiled import CompiledStage
 from warrior_jax.training.journal import Journal, StateStore, Trained
-from warrior_jax.training.step import Stage, TrainState, init_state, make_step
-
-__all__ = ["Stage", "StateStore", "TrainState", "Trained", "init_state", "make_step", "train"]
+from warrior_jax.training.step import Stage
 
 Progress = Callable[[str, int, int], None]
 """(stage name, steps done, steps in all). The last call has done == total."""

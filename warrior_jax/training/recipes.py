@@ -17,8 +17,9 @@ from warrior_jax.training.course import Course, Params
 from warrior_jax.training.critics import train_critics
 from warrior_jax.training.data import TrainingData
 from warrior_jax.training.demonstrations import Demonstrations, oracle_sets
-from warrior_jax.training.diffusion import Lessons, blank_outlook, imitate, train_denoiser
-from warrior_jax.training.forecasting import train_forecaster
+from warrior_jax.training.diffusion import train_denoiser
+from warrior_jax.training.forecasting import blank_outlook, train_forecaster
+from warrior_jax.training.imitation import Lessons, imitate
 from warrior_jax.training.online import train_online
 
 

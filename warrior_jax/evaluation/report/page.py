@@ -10,6 +10,7 @@ from warrior_jax.broker.instrument import money_digits
 from warrior_jax.evaluation.findings import Findings
 from warrior_jax.evaluation.report import account_charts, policy_charts
 from warrior_jax.evaluation.report.drawing import house_style
+from warrior_jax.market.dates import DAY
 
 _IDLE_LAYER = 1e-4
 """A layer whose |dW|/|W| over a stage is within this of weight decay's own has not learned."""
@@ -25,7 +26,7 @@ def _number(value: float | None, spec: str = ",.2f") -> str:
 
 def _timeframe(seconds: int) -> str:
     """As MetaTrader names it; empty for a single bar."""
-    for letter, unit in (("D", 86_400), ("H", 3600), ("M", 60), ("S", 1)):
+    for letter, unit in (("D", DAY), ("H", 3600), ("M", 60), ("S", 1)):
         if seconds and seconds % unit == 0:
             return f"{letter}{seconds // unit}"
     return ""

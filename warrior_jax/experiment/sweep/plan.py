@@ -11,7 +11,7 @@ from warrior_jax.checkpoint import lock
 from warrior_jax.config.loader import flattened
 from warrior_jax.errors import InputError
 from warrior_jax.experiment.fitting import load_teacher
-from warrior_jax.experiment.folder import claim, data_hash, write_json, write_text
+from warrior_jax.experiment.folder import LOCATIONS, claim, data_hash, write_json, write_text
 from warrior_jax.experiment.inputs import prepare_training
 from warrior_jax.experiment.sweep.grid import Run, naming
 from warrior_jax.experiment.sweep.hosts import Hosts
@@ -36,8 +36,7 @@ def check_runs(grid: Sequence[Run], progress: Progress) -> list[str]:
                 f"{other} and {run.label} start their tests on different bars, so one would be "
                 "ranked on the other's test bars. Set one split.test_start for the whole sweep."
             )
-        # The hash speaks for the files, which may move.
-        settings = {k: v for k, v in flattened(venue.config) if not k.endswith((".path", "_path"))}
+        settings = {k: v for k, v in flattened(venue.config) if k not in LOCATIONS}
         text = json.dumps([settings, data_hash(venue)], default=str)
         fingerprints.append(hashlib.sha256(text.encode()).hexdigest())
     progress("checking the runs", len(grid), len(grid))

@@ -11,6 +11,7 @@ import jax
 from warrior_jax.errors import InputError, WarriorError
 from warrior_jax.experiment import commands
 from warrior_jax.experiment.fitting import fit_policy
+from warrior_jax.experiment.folder import member_folder
 from warrior_jax.experiment.inputs import prepare_training
 from warrior_jax.experiment.sweep.grid import Run
 from warrior_jax.experiment.sweep.hosts import Hosts
@@ -53,9 +54,7 @@ def _train_cohort(
 
     def fit(member: Member) -> dict[str, Any]:
         venue, folds = prepared[member.run]
-        # Where `warrior run` looks for it.
-        name = f"fold-{member.fold}-seed-{member.seed}"
-        folder = out / grid[member.run].name / "checkpoints" / name
+        folder = member_folder(out / grid[member.run].name, member.fold, member.seed)
         trained = fit_policy(venue, folds[member.fold - 1], member.seed, folder, progress)
         return {name: trained.validation[name] for name in ("t_statistic", "net_profit")}
 

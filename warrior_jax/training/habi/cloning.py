@@ -11,6 +11,7 @@ from warrior_jax.habi.policy import HabiPolicy
 from warrior_jax.layers.initialisation import quick_init
 from warrior_jax.training.course import Course, Params
 from warrior_jax.training.habi.lessons import Lessons
+from warrior_jax.training.rows import draw, take
 
 _KL_MEMORY = 0.98
 _SCORE_WEIGHT = 4.0
@@ -62,7 +63,7 @@ def clone(course: Course, lessons: Lessons) -> Params:
     def loss(weights: Params, running: _Running, given: Any, key: jax.Array) -> tuple[Any, Any]:
         lessons, score_weight = given
         rows_key, noise_key = jax.random.split(key)
-        batch = lessons.draw(rows_key, settings.cloning.batch)
+        batch = draw(lessons, rows_key, settings.cloning.batch)
         noise = jax.random.normal(noise_key, (settings.cloning.batch, 2, settings.latent))
         params = {**weights, "normaliser": running.normaliser}
         errors = jax.vmap(lambda *one: _errors(policy, params, *one))(batch, noise)
@@ -84,7 +85,7 @@ def clone(course: Course, lessons: Lessons) -> Params:
             kl + jnp.minimum(step / (step + 1), _KL_MEMORY) * (running.kl - kl),
         )
 
-    example = jax.tree.map(lambda field: field[0], lessons.observation)
+    example = take(lessons.observation, 0)
     normaliser = new_normaliser(len(example.market))
     start = quick_init(policy.networks, course.key("habi weights"), example, normaliser)["params"]
     weights, running, _ = course.fit(

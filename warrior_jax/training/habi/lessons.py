@@ -15,9 +15,10 @@ from warrior_jax.dpcc.planner import Planner
 from warrior_jax.dpcc.scoring import choose
 from warrior_jax.fusion import fast_jit, once
 from warrior_jax.habi.observation import Observation, market_features
-from warrior_jax.training.course import Course, Params, in_batches
+from warrior_jax.training.course import Course, Params
 from warrior_jax.training.data import TrainingData
 from warrior_jax.training.demonstrations import demonstrate
+from warrior_jax.training.rows import in_batches, joined
 
 _CHUNK = 1024  # labels between two reports of progress
 _SIDE_BY_SIDE = 32
@@ -43,10 +44,6 @@ class Lessons(NamedTuple):
     observation: Observation
     action: jax.Array  # [N, 6]
     ranking: Ranking | None  # the oracle gives none
-
-    def draw(self, key: jax.Array, size: int) -> "Lessons":
-        rows = jax.random.randint(key, (size,), 0, len(self.action))
-        return jax.tree.map(lambda field: field[rows], self)
 
 
 def observation_at(data: TrainingData, index: jax.Array, account: Account) -> Observation:
@@ -91,7 +88,7 @@ def planner_lessons(course: Course, teacher: Teacher) -> Lessons:
         key = jax.random.fold_in(course.key("teacher"), start)
         chunks.append(jax.device_get(_ask(planner, params, course.data, some, key)))
     course.progress("teacher's decisions", total, total)
-    return jax.tree.map(lambda *parts: jnp.asarray(np.concatenate(parts)[:total]), *chunks)
+    return joined(chunks, total)
 
 
 @fast_jit

@@ -10,8 +10,9 @@ from warrior_jax.broker.rollout import hindsight
 from warrior_jax.fusion import once
 from warrior_jax.habi.observation import Observation, market_features
 from warrior_jax.habi.policy import HabiPolicy
-from warrior_jax.training.course import Course, Params, in_batches
+from warrior_jax.training.course import Course, Params
 from warrior_jax.training.critics import single_action_returns
+from warrior_jax.training.rows import in_batches
 
 _VALIDATION_BARS = 4096
 

@@ -18,6 +18,7 @@ from warrior_jax.training import streams
 from warrior_jax.training.course import Course, Params
 from warrior_jax.training.data import TrainingData
 from warrior_jax.training.habi.lessons import observation_at
+from warrior_jax.training.rows import take
 from warrior_jax.training.streams import Stream
 
 _TRAINED = ("prior", "decoder", "critic")
@@ -69,7 +70,7 @@ def _transition(
     drift = kl_divergence(policy.prior(params, observation), policy.prior(cloned, observation))
     policy_loss = policy.config.habi.anchor * drift - gain.mean()
     loss = jnp.square(values - wanted).mean() + jnp.where(running.policy_turn, policy_loss, 0)
-    moved = jax.tree.map(lambda field: field[jnp.argmax(values)], afters)
+    moved = take(afters, jnp.argmax(values))
     return loss, streams.renewed(data, moved, (), renewal_key)
 
 

@@ -1,0 +1,25 @@
+"""A finished run's policy, for use as pure functions."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from warrior_jax.broker.policy import Policy
+from warrior_jax.config.schema import Config
+from warrior_jax.experiment.trained import load_run
+from warrior_jax.training.recipes import make_policy
+
+
+class LoadedPolicy(NamedTuple):
+    config: Config
+    policy: Policy
+    params: dict[str, Any]  # NumPy arrays
+    seed: int  # of its decisions' noise
+    gated: bool  # the edge gate is shut, so the run itself trades nothing
+
+
+def load_policy(run_folder: str | Path, overrides: Iterable[str] = ()) -> LoadedPolicy:
+    """`overrides` are `KEY=VALUE`, as for a backtest."""
+    config, trained = load_run(run_folder, overrides)
+    leg = trained.leg(config, range(0))
+    return LoadedPolicy(config, make_policy(config), leg.params, leg.seed, leg.gated)

@@ -65,7 +65,8 @@ def test_the_documented_agent_registers_and_runs(tmp_path, monkeypatch):
     actions = np.asarray(names["outputs"].action)
     assert actions.shape == (20, 6)
     config = load_config("hissd", ["policy.kind=recall", "agent.width=16"])
-    assert AgentPolicy(config).agent == names["agent"]
+    chosen = AgentPolicy(config).agent
+    assert (type(chosen), chosen.width) == (type(names["agent"]), 16)
     assert ((actions > 0) & (actions < 1)).all()
     # The window never changes, so only memory can move the action.
     assert not np.allclose(actions[0], actions[1])

@@ -56,7 +56,7 @@ def test_every_kind_of_leaf_comes_back(store):
 def test_fingerprints_follow_content():
     variants = [{"w": np.zeros(2)}, {"v": np.zeros(2)}, {"w": np.zeros((2, 1))}, {"w": np.ones(2)}]
     assert len({checkpoint.weight_fingerprint(tree) for tree in variants}) == 4
-    fingerprint = checkpoint.contract_fingerprint
+    fingerprint = manifest.contract_fingerprint
     assert fingerprint({"a": 1, "b": (2,)}) == fingerprint({"b": [2], "a": 1})
     assert fingerprint({"a": 1}) != fingerprint({"a": 2})
 
@@ -122,7 +122,7 @@ def test_any_flipped_cut_or_missing_file_is_caught_or_harmless(store):
 def test_a_newer_format_is_told_from_damage(store):
     path = store.folder / "weights" / "1" / "manifest.json"
     body = {"format": 2, "anything": "else"}
-    path.write_text(json.dumps({"sha256": checkpoint.contract_fingerprint(body), "body": body}))
+    path.write_text(json.dumps({"sha256": manifest.contract_fingerprint(body), "body": body}))
     with pytest.raises(checkpoint.NewerFormatError, match="format 2.*Upgrade"):
         store.load("weights")
 

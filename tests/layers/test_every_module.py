@@ -143,7 +143,9 @@ def test_module(name):
     assert not [jax.tree_util.keystr(path) for path, leaf in leaves if not leaf.any()]
 
     # Eager equals jit, a loop equals vmap, and {} means the initial carry.
-    eager = [step(variables, {}, row(earlier, 0)), step(variables, row(warm, 1), row(inputs, 1))]
+    with jax.default_matmul_precision("highest"):  # a GPU's default is TF32
+        calls = ({}, row(earlier, 0)), (row(warm, 1), row(inputs, 1))
+        eager = [step(variables, *call) for call in calls]
     expected = [row((warm, first), 0), row(tuple(second), 1)]
     chex.assert_trees_all_close(jax.device_get(eager), expected, atol=1e-4, rtol=1e-4)
 

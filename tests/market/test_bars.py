@@ -44,7 +44,7 @@ def test_the_digest_follows_the_content_alone(bars):
     assert dataclasses.replace(bars, warnings=("x",)).digest() == bars.digest()
     changes = {
         "close": np.nextafter(bars.close, 2),
-        "time": bars.time + 1,
+        "time": bars.time + np.timedelta64(1, "s"),
         "volume": None,
         "spread_points": np.zeros(len(bars)),
         "timezone": None,

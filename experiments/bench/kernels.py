@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from bench.timing import in_a_row, medians, timed
+from bench.timing import medians, timed
 
 import warrior_jax
 from warrior_jax.broker import Order, action_scale, broker_step, flat_account, open_venue, situate
@@ -102,7 +102,9 @@ def rollout_against_numba() -> dict:
         agreeing = np.isclose(got, wanted, rtol=1e-4, atol=0.05).mean()
         assert agreeing > 0.999, f"only {agreeing:.2%} of the answers agree"
     steps = returns.size * H
-    mine, theirs = medians(lambda: ours(*problem), lambda: numba_peer.rollouts(*arguments))
+    mine, theirs = medians(
+        lambda: ours(*problem), lambda: numba_peer.rollouts(*arguments), repeats=15, calls=8
+    )
     return {
         "rollout_vs_numba": theirs / mine,
         "rollout_steps_per_second": steps / mine,
@@ -156,7 +158,7 @@ def rollout_against_vectorbt(columns: int = 1000, count: int = 2000) -> dict:
 
     problem = _problem(64)
     ours, _ = _compiled(problem)
-    mine, theirs = medians(lambda: ours(*problem), peer)
+    mine, theirs = medians(lambda: ours(*problem), peer, calls=4)
     rate = columns * count / theirs
     return {
         "rollout_vs_vectorbt": 64 * PLANS * K * H / mine / rate,
@@ -193,7 +195,7 @@ def rollout_against_the_card(decisions: int = 4096, depth: int = 1024) -> dict:
     }
 
 
-def optimizer_against_numba(size: int = 4_000_000, calls: int = 40) -> dict:
+def optimizer_against_numba(size: int = 4_000_000) -> dict:
     from bench import numba_peer
 
     weights, gradient = np.random.default_rng(0).standard_normal((2, size), np.float32)
@@ -219,11 +221,10 @@ def optimizer_against_numba(size: int = 4_000_000, calls: int = 40) -> dict:
         numba_peer.adamw_step(weights, mean, root, gradient, np.float32(rate))
 
     compile_seconds = {"optimizer": timed(ours)[1], "numba_optimizer": timed(peer)[1]}
-    # Numba's threads spin for a while after a call, so each turn is of many calls.
-    mine, theirs = medians(in_a_row(ours, calls), in_a_row(peer, calls))
+    mine, theirs = medians(ours, peer, calls=40)
     np.testing.assert_allclose(state[0], weights, atol=1e-4)
     return {
         "optimizer_vs_numba": theirs / mine,
-        "optimizer_weights_per_second": calls * size / mine,
+        "optimizer_weights_per_second": size / mine,
         "compile_seconds": compile_seconds,
     }

@@ -7,9 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rich import progress as bars
-from rich.console import Console
-
 _LOG_EVERY = 10.0  # seconds between two lines of progress, where there is no terminal
 
 
@@ -36,6 +33,9 @@ def _logged() -> Callable[[str, int, int], None]:
 
 @contextlib.contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True)
     if not console.is_terminal:
         yield _logged()

@@ -28,6 +28,11 @@ def test_a_config_error_exits_2_without_loading_the_heavy_libraries():
     assert imported & {"typer", "jax", "pandas", "numpy"} == {"typer"}
 
 
+def test_the_version_is_the_packages(monkeypatch, capsys):
+    monkeypatch.setattr("importlib.metadata.version", {"warrior-jax": "9.9"}.get)
+    assert warrior(monkeypatch, capsys, "--version")[:2] == (0, "warrior-jax 9.9\n")
+
+
 def test_data_replay_and_reconcile_on_a_single_bar(tmp_path, monkeypatch, capsys):
     bars, orders, out = tmp_path / "bars.csv", tmp_path / "orders.csv", tmp_path / "out"
     bars.write_text(BARS)

@@ -64,6 +64,13 @@ def assert_agreement(session, venue, record):
     assert (apart == 0).all(axis=1).mean() > 0.98
 
 
+def test_exporting_a_policy_without_an_edge_warns(tmp_path):
+    folder = save_run(tmp_path, *with_random_weights([]))
+    (folder / "metrics.json").write_text('{"verdict": "no_edge"}')
+    (warning,) = export(folder, out=folder / "habi.onnx")["warnings"]
+    assert "no edge" in warning
+
+
 def test_habi_bar_by_bar_gives_the_backtests_decisions(exported):
     venue, record, path, _ = exported
     trader, decisions = Trader(path.parents[1]), make_ledger(venue, record).decisions[1:121]

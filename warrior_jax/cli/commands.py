@@ -19,7 +19,25 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"max_content_width": 100},
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"warrior-jax {version('warrior-jax')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _default_folder(config: str, data: Path | None, overrides: list[str]) -> Path:
@@ -49,7 +67,7 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="The run folder; by default, under runs/.")
     ] = None,
 ) -> None:
-    """Train a policy, backtest it out of sample, and write a run folder."""
+    """Train a policy, test it out of sample, and write a run folder."""
     from warrior_jax.config import load_config
 
     settings = load_config(config, overrides or [])
@@ -71,7 +89,7 @@ def backtest(
     out: OutFolder,
     overrides: Overrides = None,
 ) -> None:
-    """Run a trained policy on other bars, or under other limits, costs or mode."""
+    """Run a trained policy on other bars, limits, costs or mode."""
     _check_overrides(run_folder, overrides or [])
     exit_on_interrupt("Run the same command again to start over.")
     start_jax()
@@ -154,7 +172,7 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
     overrides: Overrides = None,
 ) -> None:
-    """Export a Habi policy, with its features and guard, as one ONNX file."""
+    """Write a Habi policy, features and guard included, as ONNX."""
     _check_overrides(run_folder, overrides or [])
     start_jax()
     from warrior_jax.experiment.export import export
@@ -191,7 +209,7 @@ def reconcile(
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
-    """Recompute the profits in a broker's statement, in account.currency."""
+    """Recompute a statement's profits, in account.currency."""
     from warrior_jax.broker.reconcile import reconcile
     from warrior_jax.config import load_config
     from warrior_jax.market.statements import read_trades

@@ -73,12 +73,20 @@ def _row(name: str, figures: dict[str, Any]) -> str:
     )
 
 
+def _gate_text(enabled: bool, t_statistic: float | None, threshold: float, **_: Any) -> str:
+    if not enabled:
+        return "The edge gate is off, so the policy trades whatever it did on the validation bars."
+    if t_statistic is None:
+        return "The policy made no trade on the validation bars."
+    return f"Validation t-statistic {t_statistic:.2f}; the edge gate opens above {threshold:g}."
+
+
 def print_summary(metrics: dict[str, Any], folder: Path) -> None:
     print_warnings(metrics["warnings"])
     verdict = "In-sample" if metrics["in_sample"] else metrics["verdict"].replace("_", " ")
     print(f"{verdict.capitalize()}. {metrics['reason']}")
-    if not metrics.get("gate", {"enabled": True})["enabled"]:
-        print("The edge gate is off, so the policy trades whatever it did on the validation bars.")
+    if "gate" in metrics:
+        print(_gate_text(**metrics["gate"]))
     span = f"{metrics['test']['bars']:,} bars"
     titles = f"{'profit':>13}{'costs':>11}{'Sharpe':>8}{'drawdown':>10}{'trades':>8}  breaches"
     print(f"\n{span:<16}{titles}")

@@ -45,7 +45,7 @@ def sweep(
         typer.Option("--distributed", help="Let JAX find the processes of a Slurm or TPU job."),
     ] = False,
 ) -> None:
-    """Train seeds x folds x settings x symbols, and rank them by their validation results."""
+    """Train seeds x folds x settings x symbols; rank by validation."""
     from warrior_jax.config import load_config
     from warrior_jax.experiment.sweep.cluster import cluster_options
     from warrior_jax.experiment.sweep.grid import make_grid

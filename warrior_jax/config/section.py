@@ -43,11 +43,18 @@ def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
+def _not_a_percentage(value: Any) -> Any:
+    is_number = isinstance(value, int | float)
+    if (is_number and value > 1) or (isinstance(value, str) and "%" in value):
+        raise ValueError("it is a share of at most 1; write 0.02 for 2%")
+    return value
+
+
 Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1, max_length=4096)]
 Zone = Annotated[str, AfterValidator(check_zone)]
 Currency = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{2,8}$"), AfterValidator(str.upper)]
 Positive = Annotated[float, Field(ge=1e-9, le=1e11)]
 NonNegative = Annotated[float, Field(ge=0, le=1e11)]
 Signed = Annotated[float, Field(ge=-1e6, le=1e6)]
-Share = Annotated[float, Field(gt=0, le=1)]
+Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_not_a_percentage)]
 Range = Annotated[tuple[NonNegative, NonNegative], AfterValidator(_ascending)]

@@ -18,9 +18,10 @@ from warrior_jax.evaluation.metrics import measure
 from warrior_jax.evaluation.report import render_report
 from warrior_jax.evaluation.splits import Fold, first_bar_at
 from warrior_jax.experiment.assessment import assess, findings_of, judge, trade
-from warrior_jax.experiment.fitting import fit_policy, load_teacher
+from warrior_jax.experiment.fitting import fit_policy
 from warrior_jax.experiment.folder import claim, member_folder, write_json, write_ledger, write_text
 from warrior_jax.experiment.inputs import Data, load_venue, prepare_training, reading_options
+from warrior_jax.experiment.teacher import load_teacher
 from warrior_jax.experiment.trained import TrainedPolicy, contract_of, load_run
 from warrior_jax.market.orders import read_orders
 from warrior_jax.training.course import silent
@@ -74,7 +75,9 @@ def run(
     folder = Path(out)
     venue, folds = prepare_training(as_config(config), data)
     config, tests = venue.config, [fold.test for fold in folds]
-    load_teacher(venue, folds[0])  # an unfit one is refused before the folder is taken
+    # An unfit teacher is refused before the folder is taken.
+    if (teacher := load_teacher(venue, folds[0])) is not None:
+        venue = dataclasses.replace(venue, warnings=(*venue.warnings, *teacher.warnings))
     with claim(folder, "run", venue):
         trained = _train_all(venue, folds, folder, progress)
         chosen = [max(seeds, key=_validation_rank) for seeds in trained]

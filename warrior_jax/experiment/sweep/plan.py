@@ -10,11 +10,11 @@ from pathlib import Path
 from warrior_jax.checkpoint import lock
 from warrior_jax.config.loader import flattened
 from warrior_jax.errors import InputError
-from warrior_jax.experiment.fitting import load_teacher
 from warrior_jax.experiment.folder import LOCATIONS, claim, data_hash, write_json, write_text
 from warrior_jax.experiment.inputs import prepare_training
 from warrior_jax.experiment.sweep.grid import Run, naming
 from warrior_jax.experiment.sweep.hosts import Hosts
+from warrior_jax.experiment.teacher import load_teacher
 from warrior_jax.training.loop import Progress
 
 _ADVICE = "Give another --out, or delete that folder."

@@ -83,11 +83,10 @@ def planner_lessons(course: Course, teacher: Teacher) -> Lessons:
     indices, chunks = np.asarray(course.data.training.spread(total)), []
     size = min(_CHUNK, total)
     for start in range(0, total, size):
-        course.progress("teacher's decisions", start, total)
         some = indices.take(np.arange(start, start + size), mode="clip")
         key = jax.random.fold_in(course.key("teacher"), start)
         chunks.append(jax.device_get(_ask(planner, params, course.data, some, key)))
-    course.progress("teacher's decisions", total, total)
+        course.progress("teacher's decisions", min(start + size, total), total)
     return joined(chunks, total)
 
 

@@ -1,0 +1,74 @@
+"""A finished planner as the teacher of a Habi run."""
+
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from warrior_jax.broker.venue import Venue
+from warrior_jax.config.loader import flattened
+from warrior_jax.errors import InputError
+from warrior_jax.evaluation.splits import Fold
+from warrior_jax.experiment.trained import load_run
+from warrior_jax.training.habi import Teacher
+
+_SHARED_WITH_TEACHER = ("features.", "actions.")
+_TERMS = ("instrument.", "account.", "limits.")
+_FITTED = ("limits.gap_buffer",)
+
+
+class FinishedTeacher(NamedTuple):
+    teacher: Teacher
+    seen: np.ndarray  # the first and the last time of its training and validation bars
+    warnings: list[str]
+
+
+def pupil_command(folder: str | Path) -> str:
+    """Distils a finished planner on its own bars, splits, costs and limits."""
+    settings = [str(Path(folder) / "config.yaml"), "policy.kind=habi", f"habi.teacher_run={folder}"]
+    return f"warrior run {shlex.join(settings)} --out DIR"
+
+
+def load_teacher(venue: Venue, fold: Fold) -> FinishedTeacher | None:
+    """The planner that `habi.teacher_run` names; one that does not fit is refused."""
+    config, folder = venue.config, venue.config.habi.teacher_run
+    if config.policy.kind != "habi" or folder is None:
+        return None
+    try:
+        its_config, trained = load_run(folder)
+    except InputError as error:
+        raise InputError(f"habi.teacher_run: {error}") from None
+
+    def refusal(cause: str, fix: str) -> InputError:
+        return InputError(
+            f"habi.teacher_run {folder} {cause}. {fix}, or drop that key to train a teacher."
+        )
+
+    if its_config.policy.kind != "dpcc":
+        raise refusal(f"holds a {its_config.policy.kind} policy", "Name a dpcc run")
+    if trained.timeframe != venue.tape.timeframe:
+        minutes = f"{trained.timeframe // 60} minutes, not {venue.tape.timeframe // 60}"
+        raise refusal(f"was trained on bars of {minutes}", "Give bars of its timeframe")
+    theirs = dict(flattened(its_config))
+    for key, value in flattened(config):
+        if key.startswith(_SHARED_WITH_TEACHER) and theirs[key] != value:
+            raise refusal(f"has {key} = {theirs[key]}, not {value}", "Use the teacher's value")
+    seen = np.array(trained.seen, "datetime64[s]")
+    # By time, not by content: another broker's bars of the same days are no fresher.
+    if seen[1] >= (first_test := venue.server_time[fold.test.start]):
+        raise refusal(
+            f"was trained or validated on bars up to {seen[1]}, and the test bars start at "
+            f"{first_test.astype('datetime64[s]')} (server time)",
+            "Move split.test_start after its last bar",
+        )
+    changed = [
+        f"{key} is {value} here and {theirs[key]} there"
+        for key, value in flattened(config)
+        if key.startswith(_TERMS) and key not in _FITTED and theirs[key] != value
+    ]
+    warning = (
+        f"The teacher has other terms, and this run's own apply: {'; '.join(changed)}. "
+        f"To keep the teacher's, use `{pupil_command(folder)}`."
+    )
+    return FinishedTeacher(Teacher(its_config, trained.params), seen, [warning] if changed else [])

@@ -116,7 +116,7 @@ def projection_cost(subject: Subject, bars: int = 256) -> dict:
     """Backtests, so that the account is the one that the policy's own trading leaves.
 
     `standard` sizes its plans to its limits, so few need repair. The figures that end in `_tight`
-    are of the same programs under limits that most plans break.
+    are of the same programs under limits that some plans break.
     """
     start = subject.fold.test.start
     leg, config = Leg(subject.params, start, start + bars), subject.venue.config

@@ -15,9 +15,8 @@ import pytest
 
 import warrior_jax
 from warrior_jax import InputError, load_config
-from warrior_jax.checkpoint import ContractMismatchError, LockedError, Store, lock
-from warrior_jax.experiment.folder import as_text_cell, member_folder
-from warrior_jax.experiment.trained import TrainedPolicy, contract_of
+from warrior_jax.checkpoint import ContractMismatchError, LockedError, lock
+from warrior_jax.experiment.folder import as_text_cell
 from warrior_jax.market import sample_bars
 from warrior_jax.market.synthetic import synthetic_market
 
@@ -176,26 +175,6 @@ def test_a_random_walk_is_left_alone(tiny_overrides, tmp_path):
         metrics["ungated"]["trades"], rel=0.2
     )
     assert set(pd.read_csv(tmp_path / "decisions.csv")["status"]) == {"gated"}
-
-
-def test_each_fold_trades_its_best_seed_by_validation_on_one_account(tiny_overrides, tmp_path):
-    walk = ["split.folds=2", "evaluation.seeds=2"]
-    metrics = gated_run(tiny_overrides, tmp_path, *walk, autocorrelation=-0.35, lag=2)
-    contract = contract_of(load_config(tmp_path / "config.yaml"))
-    contract["data"] = json.loads((tmp_path / "run.json").read_text())["data_sha256"]
-    for number, fold in enumerate(metrics["folds"], 1):
-        stores = [Store(member_folder(tmp_path, number, seed), contract) for seed in (0, 1)]
-        members = [TrainedPolicy.load(store) for store in stores]
-        scores = [member.validation["t_statistic"] for member in members]
-        assert scores[0] != scores[1]
-        assert fold["seed"] == np.argmax(scores)
-        assert members[0].seen[1] < fold["first"]
-        assert fold["net_profit"] > 0
-    assert members[0].seen[1] > metrics["folds"][0]["first"]  # the second fold has learned on
-    profits = [fold["net_profit"] for fold in metrics["folds"]]
-    assert sum(profits) == pytest.approx(metrics["test"]["net_profit"], abs=0.005)
-    assert (list(metrics["seeds"]), metrics["evidence"]["trials"]) == (["0", "1"], 2)
-    assert metrics["seeds"]["0"]["net_profit"] != metrics["seeds"]["1"]["net_profit"]
 
 
 def test_text_that_a_spreadsheet_would_run_is_quoted():

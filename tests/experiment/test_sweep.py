@@ -178,3 +178,22 @@ def test_processes_that_disagree_stop(bars, tmp_path, untrained, replies, messag
     with pytest.raises(InputError, match=message):
         run_sweep(grid_of(bars), out=tmp_path, hosts=hosts)
     assert not untrained
+
+
+def test_each_fold_of_a_run_trades_its_best_seed_on_one_account(bars, tmp_path):
+    config = load_config(
+        "quickstart", [*sweep_case.SETTINGS, "split.folds=2", "evaluation.seeds=2"]
+    )
+    metrics, members = commands.run(config, data=bars, out=tmp_path), sweep_case.members(tmp_path)
+    for number, fold in enumerate(metrics["folds"], 1):
+        seeds = [members[f"checkpoints/fold-{number}-seed-{seed}"] for seed in (0, 1)]
+        scores = [member.validation["t_statistic"] for member in seeds]
+        assert scores[0] != scores[1]
+        assert fold["seed"] == scores.index(max(scores))
+        assert seeds[0].seen[1] < fold["first"]
+        assert fold["net_profit"] > 0
+    assert seeds[0].seen[1] > metrics["folds"][0]["first"]  # the second fold has learned on
+    profits = [fold["net_profit"] for fold in metrics["folds"]]
+    assert sum(profits) == pytest.approx(metrics["test"]["net_profit"], abs=0.005)
+    assert (list(metrics["seeds"]), metrics["evidence"]["trials"]) == (["0", "1"], 2)
+    assert metrics["seeds"]["0"]["net_profit"] != metrics["seeds"]["1"]["net_profit"]

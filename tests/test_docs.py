@@ -48,8 +48,9 @@ def workspace(tiny_run, tmp_path, monkeypatch):
     """The files that the manual speaks of. Every run in it is the tiny one."""
     for name in ("runs/quickstart", "runs/standard", "runs/gold", "sweeps/risk/run-3"):
         shutil.copytree(tiny_run, tmp_path / name)
+    bars = recent_bars()
     for name in ("bars", "gold", "newer", "EURUSD_H1"):
-        recent_bars().to_csv(tmp_path / f"{name}.csv", index=False)
+        bars.to_csv(tmp_path / f"{name}.csv", index=False)
     (tmp_path / "account.json").write_text('{"balance": 10000}')
     monkeypatch.chdir(tmp_path)
 

@@ -49,7 +49,9 @@ def surface():
             yield f"{module.__name__}.{name}{arguments(member) if has_arguments else ''}"
             for method in METHODS.get(name, []):
                 yield f"{module.__name__}.{name}.{method}{arguments(getattr(member, method))}"
-    for name, command in typer.main.get_command(app).commands.items():
+    program = typer.main.get_command(app)
+    yield " ".join(["warrior", *(parameter.opts[0] for parameter in program.params)])
+    for name, command in program.commands.items():
         yield " ".join(["warrior", name, *(parameter.opts[0] for parameter in command.params)])
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from bench.timing import medians, timed
+from bench.timing import in_a_row, medians, timed
 
 import warrior_jax
 from warrior_jax.broker import Order, action_scale, broker_step, flat_account, open_venue, situate
@@ -221,6 +221,9 @@ def optimizer_against_numba(size: int = 4_000_000) -> dict:
         numba_peer.adamw_step(weights, mean, root, gradient, np.float32(rate))
 
     compile_seconds = {"optimizer": timed(ours)[1], "numba_optimizer": timed(peer)[1]}
+    for side in (ours, peer):
+        in_a_row(side, 26)()
+    np.testing.assert_allclose(state[0], weights, atol=1e-5)
     mine, theirs = medians(ours, peer, calls=40)
     np.testing.assert_allclose(state[0], weights, atol=1e-4)
     return {

@@ -146,7 +146,7 @@ def projection_cost(subject: Subject, bars: int = 256) -> dict:
 def single_decision(planner: Subject) -> dict:
     plan, seconds = planner.single
     return {
-        "p2_single_decision_ms": 1e3 * medians(in_a_row(plan, 10))[0] / 10,
+        "p2_single_decision_ms": 1e3 * medians(plan, calls=10)[0],
         "compile_seconds": {"planner": seconds},
     }
 

@@ -64,7 +64,6 @@ CASES = {
     "shared_keys": Case(Transformer(2, 2, 1, 2), [(2, *WINDOW)], (2, *WINDOW)),
     "one_head": Case(attention.RelativeCrossAttention(1), [WINDOW, (3, 5)], WINDOW),
 }
-STORED_LAYOUTS = {name: LAYOUTS[name] for name in CASES if name in LAYOUTS}
 MEMORYLESS_AGENTS = {"masa", "masaat"}
 
 
@@ -162,10 +161,10 @@ def test_module(name):
         run(run(fresh, constant)[1], constant)
 
 
-@pytest.mark.parametrize("name", STORED_LAYOUTS)
+@pytest.mark.parametrize("name", [name for name in LAYOUTS if name != "habi"])
 def test_stored_weights_and_memories_still_fit(name):
     """Flax numbers layers in the order of their making, so a harmless edit can rename them."""
-    assert layout_hash(describe(name)[:2]) == STORED_LAYOUTS[name]
+    assert layout_hash(describe(name)[:2]) == LAYOUTS[name]
 
 
 def test_the_cases_reach_every_module():

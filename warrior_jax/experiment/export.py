@@ -9,6 +9,7 @@ from typing import Any
 from warrior_jax.broker.policy import Status
 from warrior_jax.config.schema import Config
 from warrior_jax.errors import InputError
+from warrior_jax.experiment.folder import read_metrics
 from warrior_jax.experiment.teacher import pupil_command
 from warrior_jax.experiment.trained import TrainedPolicy, load_run, with_abstention
 from warrior_jax.files import replace_file
@@ -51,18 +52,11 @@ def export(
             "the edge gate is shut, so this file always answers flat; "
             "policy.edge_gate=false exports a policy that trades all the same"
         )
-    elif _verdict(Path(run_folder)) == "no_edge":
+    elif (read_metrics(Path(run_folder)) or {}).get("verdict") == "no_edge":
         warnings.append("the run's test found no edge, yet this file trades")
     if not config.limits.guard:
         warnings.append("limits.guard is off, so this file's orders may break the limits")
     return {**layout, "warnings": warnings}
-
-
-def _verdict(run_folder: Path) -> str | None:
-    try:
-        return json.loads((run_folder / "metrics.json").read_bytes())["verdict"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None  # the weights alone are enough to export
 
 
 def onnx_model(config: Config, trained: TrainedPolicy) -> tuple[Any, dict[str, Any]]:

@@ -44,6 +44,15 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
+def read_metrics(folder: Path) -> dict[str, Any] | None:
+    """The content of metrics.json; None if the folder is unfinished or the file is damaged."""
+    try:
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    return metrics if isinstance(metrics, dict) else None
+
+
 def member_folder(run_folder: Path, fold: int, seed: int) -> Path:
     """Where one fold's and seed's stages are saved; folds count from 1."""
     return run_folder / "checkpoints" / f"fold-{fold}-seed-{seed}"

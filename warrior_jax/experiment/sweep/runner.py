@@ -1,7 +1,6 @@
 """A sweep from start to table: train the members in batches, then test each run."""
 
 import functools
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import jax
 from warrior_jax.errors import InputError, WarriorError
 from warrior_jax.experiment import commands
 from warrior_jax.experiment.fitting import fit_policy
-from warrior_jax.experiment.folder import member_folder
+from warrior_jax.experiment.folder import member_folder, read_metrics
 from warrior_jax.experiment.inputs import prepare_training
 from warrior_jax.experiment.sweep.grid import Run
 from warrior_jax.experiment.sweep.hosts import Hosts
@@ -82,12 +81,8 @@ def _train(
 
 
 def _metrics(run: Run, folder: Path, progress: Progress) -> dict[str, Any]:
-    path = folder / "metrics.json"
-    try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        # The run finds its members trained, so this only tests them and writes the results.
-        return commands.run(run.config, out=folder, progress=progress)
+    # The run finds its members trained, so it only tests them and writes the results.
+    return read_metrics(folder) or commands.run(run.config, out=folder, progress=progress)
 
 
 def _test(

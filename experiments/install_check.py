@@ -44,23 +44,15 @@ def check(kind: str, work: Path, tests: list[str]) -> None:
         run(scripts / "warrior", "run", "quickstart", cwd=work)
     else:
         resolution = "lowest-direct" if kind == "lowest" else "highest"
-        run(
-            *install,
-            "--resolution",
-            resolution,
-            "--only-binary",
-            ":all:",
-            "-r",
-            "pyproject.toml",
-            "--extra",
-            "dev",
-            cwd=ROOT,
-        )
+        wanted = "--resolution", resolution, "--only-binary", ":all:", "--extra", "dev"
+        run(*install, *wanted, "-r", "pyproject.toml", cwd=ROOT)
+        run(*install, "--no-deps", ROOT, cwd=work)
         # What one library says of another is not ours to fix.
-        ini = (
-            "filterwarnings=error::DeprecationWarning:warrior_jax\nerror::FutureWarning:warrior_jax"
+        errors = "\n".join(
+            f"error::{kind}Warning:warrior_jax" for kind in ("Deprecation", "Future")
         )
-        run(scripts / "python", "-m", "pytest", "-q", "-n2", "-m", "", "-o", ini, *tests, cwd=ROOT)
+        options = "-q", "-n2", "--dist=loadfile", "-m", "", "-o", f"filterwarnings={errors}"
+        run(scripts / "python", "-m", "pytest", *options, *tests, cwd=ROOT)
 
 
 def main() -> None:

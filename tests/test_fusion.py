@@ -40,7 +40,7 @@ def test_two_threads_that_share_an_array_each_get_their_own_width():
         seen = set()
         with jax.enable_x64():
             while not done.is_set():
-                seen |= {float(jax.device_put(fusion.unshared(shared))), float(same(shared))}
+                seen |= {float(fusion.put_in_64_bits(shared)), float(same(shared))}
         return seen
 
     wide, usual = in_background(ledger), sys.getswitchinterval()

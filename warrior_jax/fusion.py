@@ -75,13 +75,19 @@ def barrier(tree: Tree) -> Tree:
     return jax.tree.map(jax.lax.optimization_barrier, tree)
 
 
-def unshared(tree: Tree) -> Tree:
+def _unshared(tree: Tree) -> Tree:
     """New views of NumPy arrays, for whatever hands them to JAX under `jax.enable_x64`.
 
     JAX remembers an array's conversion by its identity, whichever width was asked for. So a ledger
     on one thread and training on another would get each other's floats.
     """
     return jax.tree.map(lambda leaf: leaf.view() if isinstance(leaf, np.ndarray) else leaf, tree)
+
+
+def put_in_64_bits(tree: Tree) -> Tree:
+    """On the device, with its 64-bit numbers whole."""
+    with jax.enable_x64():
+        return jax.device_put(_unshared(tree))
 
 
 def _in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -114,7 +120,7 @@ class _Compiled:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if jax.enable_x64.value:
-            args, kwargs = unshared((args, kwargs))
+            args, kwargs = _unshared((args, kwargs))
         return self._jit()(*args, **kwargs)
 
     def lower(self, *args: Any, **kwargs: Any) -> Any:

@@ -20,7 +20,7 @@ from warrior_jax.broker.situation import flat_account
 from warrior_jax.broker.types import Account, Order
 from warrior_jax.env.portfolio import PortfolioState, decide_orders, execute
 from warrior_jax.evaluation.simulation import Leg, Progress, Record
-from warrior_jax.fusion import lean_jit, unshared
+from warrior_jax.fusion import lean_jit, put_in_64_bits
 from warrior_jax.market.features import Lookback
 from warrior_jax.market.readers.orders import Orders
 
@@ -128,10 +128,9 @@ def backtest(
     """
     start, stop, usual = legs[0].start, legs[-1].stop, basket.clock.lookback
     lookback = dataclasses.replace(usual, least=max(usual.least, getattr(policy, "history", 0)))
-    market = basket.market_for(lookback, getattr(policy, "warm_up", None))
+    market = put_in_64_bits(basket.market_for(lookback, getattr(policy, "warm_up", None)))
     with jax.enable_x64():
         state = PortfolioState.new(jnp.float64(basket.clock.deposit), len(basket.venues))
-        market = jax.device_put(unshared(market))
     recorded = []
     for leg in legs:
         params, key = jax.device_put(leg.params), jax.random.key(leg.seed)

@@ -25,7 +25,7 @@ from warrior_jax.challenge.phase import (
 )
 from warrior_jax.challenge.sample import BLOCK_DAYS, Sample
 from warrior_jax.config.challenge import MOST_PHASES
-from warrior_jax.fusion import unshared
+from warrior_jax.fusion import put_in_64_bits
 
 _CELLS = 128
 _CPU_BATCH, _DEVICE_BATCH = 512, 2**17  # the first keeps a step's arrays in the cache
@@ -95,10 +95,7 @@ class Simulator:
         bars = starts[np.minimum(afters[block], firsts[block] + most_days)] - first
         inputs, count = (attempts, first, bars, (1 - 2 * reverse).astype(np.float32)), len(blocks)
         batch = _CPU_BATCH if jax.default_backend() == "cpu" else _DEVICE_BATCH
-        with jax.enable_x64():
-            shared = jax.device_put(
-                unshared((self.sample.rows, self.sample.venue.rules, self.goals))
-            )
+        shared = put_in_64_bits((self.sample.rows, self.sample.venue.rules, self.goals))
 
         def trade_batch(at: int) -> tuple[Attempt, Tally]:
             with jax.enable_x64():

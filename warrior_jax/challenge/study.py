@@ -16,7 +16,7 @@ from warrior_jax.challenge.edge import CONFIDENCE, DAYS_A_YEAR, Belief, Blocks
 from warrior_jax.challenge.induction import SizingRows, best_sizing
 from warrior_jax.challenge.phase import ENDINGS, FAILURES, PASSED, UNFINISHED, Attempt
 from warrior_jax.challenge.sample import Sample
-from warrior_jax.fusion import unshared
+from warrior_jax.fusion import put_in_64_bits
 
 _ACCOUNTS, _LEAST_ACCOUNTS = 4000, 400
 
@@ -71,9 +71,9 @@ def _edge(blocks: Blocks, belief: Belief) -> dict[str, Any]:
 
 def _allowance(sample: Sample) -> float:
     """The share of the deposit that a new account may lose for good."""
-    deposit = sample.venue.deposit
+    deposit, rules = sample.venue.deposit, put_in_64_bits(sample.venue.rules)
     with jax.enable_x64():
-        _, *lasting = loss_floors(Attempt.new(deposit).state.account, unshared(sample.venue.rules))
+        _, *lasting = loss_floors(Attempt.new(deposit).state.account, rules)
     return round(1 - max(0.0, *map(float, lasting)) / deposit, 9)
 
 

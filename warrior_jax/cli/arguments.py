@@ -28,5 +28,5 @@ def check_overrides(run_folder: Path, overrides: list[str]) -> None:
     """Report a typo before JAX loads."""
     from warrior_jax.config import load_config
 
-    if (run_folder / "config.yaml").is_file():
+    if overrides and (run_folder / "config.yaml").is_file():
         load_config(run_folder / "config.yaml", overrides)

@@ -19,7 +19,7 @@ from warrior_jax.broker.venue import Venue
 from warrior_jax.env.step import AccountState, decide_order, execute
 from warrior_jax.errors import InputError
 from warrior_jax.evaluation.packing import Packed
-from warrior_jax.fusion import lean_jit, unshared
+from warrior_jax.fusion import lean_jit, put_in_64_bits
 from warrior_jax.market.features import Lookback
 from warrior_jax.market.readers.orders import Orders
 from warrior_jax.market.tape import Bar, Tape, Window, bars_at, window_before
@@ -168,8 +168,7 @@ def backtest(
     _require_one_a_bar(observations, stop - start)
     with jax.enable_x64():
         state = AccountState.new(jnp.float64(venue.deposit))
-        rules = jax.device_put(unshared(venue.rules))
-    recorded = []
+    rules, recorded = put_in_64_bits(venue.rules), []
     for leg in legs:
         params, key = jax.device_put(leg.params), jax.random.key(leg.seed)
         carry = state, policy.initial_state(params)

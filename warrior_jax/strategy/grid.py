@@ -14,7 +14,7 @@ import numpy as np
 from warrior_jax.broker.types import Rules
 from warrior_jax.broker.venue import Venue
 from warrior_jax.env.step import AccountState, decide_order, execute
-from warrior_jax.fusion import one_core_jit, unshared
+from warrior_jax.fusion import one_core_jit, put_in_64_bits
 from warrior_jax.market.features import Lookback
 from warrior_jax.market.tape import Bar, Tape, Window, bars_at, window_before
 from warrior_jax.rules.policy import Distances, Follower, Following, Signal
@@ -84,7 +84,7 @@ def _trade_part(
     with jax.enable_x64():
         start = AccountState.new(jnp.float64(venue.deposit)), policy.initial_state(params), 0
         carry = jax.tree.map(lambda field: np.full(len(params["sl"]), field), start)
-        params, rules = jax.device_put(unshared((params, venue.rules)))
+        params, rules = put_in_64_bits((params, venue.rules))
         for first in range(0, stop, _CHUNK):
             tape = venue.tape[np.clip(np.arange(first - history, first + _CHUNK), 0, stop - 1)]
             own = jax.tree.map(functools.partial(_chunk_of, first=first, stop=stop), seen)

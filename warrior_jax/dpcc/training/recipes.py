@@ -51,8 +51,7 @@ def train_planner(trainer: Trainer) -> Params:
     if not needed and survey.paying_share < stages.least_paying_share:
         return params | abstention
     params["denoiser"] = untrained_denoiser(trainer, params)
-    # A planner that only teaches another policy is never backtested.
-    if policy.kind == "dpcc" and not _refined(trainer.config):
+    if not _refined(trainer.config):
         trainer.preview(params | abstention)
     params = train_denoiser(
         trainer, Dataset(params, trainer.data, *plan_sets(trainer, params, survey))

@@ -1,5 +1,7 @@
 """The order of Habi's stages."""
 
+import dataclasses
+
 import jax
 import numpy as np
 
@@ -23,11 +25,17 @@ def _read(trainer: Trainer, teacher: Params) -> np.ndarray | None:
     return np.array([what in read for what in layout.inputs])
 
 
+def _new_teacher(trainer: Trainer) -> Teacher:
+    # It is never backtested, so it has nothing to preview.
+    own = dataclasses.replace(trainer, preview=lambda params: None)
+    return Teacher(trainer.config, train_planner(own))
+
+
 def train_habi(trainer: Trainer) -> Params:
     """Without a finished teacher, a planner is trained first if the settings ask for one."""
     if trainer.config.habi.teacher == "oracle":
         params = learn_returns(trainer, clone(trainer, oracle_labels(trainer), _read(trainer, {})))
     else:
-        teacher = trainer.teacher or Teacher(trainer.config, train_planner(trainer))
+        teacher = trainer.teacher or _new_teacher(trainer)
         params = clone(trainer, planner_labels(trainer, teacher), _read(trainer, teacher.params))
     return learn_online(trainer, params)

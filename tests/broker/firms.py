@@ -75,7 +75,7 @@ def _account(firm, seed, changes):
     # Some bars are missing, unless the firm must know which is a day's last.
     missing = 0 if firm == "topstep" else 0.1
     slots = np.cumsum(rng.choices([1, 2], [1 - missing, missing], k=HISTORY + BARS))
-    first = np.datetime64("2024-01-01") + rng.randrange(366)
+    first = np.datetime64("2024-01-01") + np.timedelta64(rng.randrange(366), "D")
     time = np.busday_offset(first, slots // 6, "forward").astype("datetime64[s]")
     time += slots % 6 * TIMEFRAME + (0 if config.limits.day_timezone is None else 3600)
     price, move, _ = MARKETS[symbol]

@@ -104,8 +104,9 @@ def _opening(bars: Bars, source: str) -> Bars:
     midnights = not (bars.time.astype(np.int64) % DAY).any()
     if midnights and np.is_busday(bars.time.astype("datetime64[D]")).all():
         return bars  # dates of trading days; a Friday that was stamped at its end would be Saturday
-    closes = bars.time + (bars.time.astype(np.int64) % 60 == 59) * (bars.timeframe_seconds >= 60)
-    opens = closes - bars.timeframe_seconds
+    a_second_early = (bars.time.astype(np.int64) % 60 == 59) & (bars.timeframe_seconds >= 60)
+    closes = bars.time + a_second_early.astype("timedelta64[s]")
+    opens = closes - np.timedelta64(bars.timeframe_seconds, "s")
     return dataclasses.replace(bars, time=np.maximum(opens, np.r_[opens[:1], closes[:-1]]))
 
 

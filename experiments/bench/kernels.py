@@ -2,6 +2,7 @@
 
 import functools
 from typing import Any
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ import optax
 from bench.timing import in_a_row, medians, timed
 
 import warrior_jax
-from warrior_jax.broker import action_scale, flat_account, open_venue, situate
+from warrior_jax.broker import action_scale, flat_account, open_venue, rollout_kernel, situate
 from warrior_jax.broker.actions import money_unit
 from warrior_jax.broker.rollout import forecast_scenarios, rollout
 from warrior_jax.broker.situation import as_float32
@@ -127,13 +128,23 @@ def rollout_against_the_card(decisions: int = 4096, depth: int = 1024) -> dict:
     instructions, in a chain of multiply-adds, over the operations in a step."""
     problem = _problem(decisions)
     ours, compile_seconds = _compiled(problem)
+    jax.clear_caches()  # or the kernel's trace would be used again
+    with mock.patch.object(rollout_kernel, "available", return_value=False):
+        scan, _ = _compiled(problem)
+    assert "mosaic" not in scan.as_text().lower(), "the scan's figure would be the kernel's"
+    for got, wanted in zip(ours(*problem), scan(*problem), strict=True):
+        agreeing = jnp.isclose(got, wanted, rtol=1e-4, atol=0.005).mean()
+        assert agreeing > 0.999, f"only {agreeing:.2%} of the answers agree"
     block = jnp.zeros(2**27, jnp.float32)
     chain = jax.jit(lambda x: functools.reduce(lambda y, _: y * y - 0.5, range(depth), x))
-    mine, chained = medians(lambda: ours(*problem), lambda: chain(block))
+    mine, scanned, chained = medians(
+        lambda: ours(*problem), lambda: scan(*problem), lambda: chain(block)
+    )
     rate, instructions = decisions * PLANS * K * H / mine, block.size * depth / chained
     operations = _operations_in_a_step()
     return {
         "rollout_steps_per_second": rate,
+        "scan_steps_per_second": rate * mine / scanned,
         "card_instructions_per_second": instructions,
         "operations_per_step": operations,
         "rollout_share_of_ceiling": rate * operations / instructions,

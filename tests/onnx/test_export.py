@@ -3,9 +3,11 @@ import importlib.util
 import json
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
+from tests.habi import terminal
 from tests.habi.untrained import SMALL, random_params
 from tests.live.case import account_after, assert_same_orders
 from warrior_jax import InputError, Trader, load_config
@@ -20,9 +22,6 @@ from warrior_jax.forecast.terms import layout_of
 from warrior_jax.habi import HabiPolicy
 from warrior_jax.market import sample_bars
 from warrior_jax.onnx.export import export, onnx_model
-
-onnx = pytest.importorskip("onnx")
-terminal = pytest.importorskip("tests.habi.terminal")
 
 COSTS = [
     "limits.gap_buffer=0.5",

@@ -3,10 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from tests.habi import terminal
 from warrior_jax import WarriorError
-
-to_onnx = pytest.importorskip("warrior_jax.onnx.translate").to_onnx
-terminal = pytest.importorskip("tests.habi.terminal")
+from warrior_jax.onnx.translate import to_onnx
 
 NAN, INF = np.nan, np.inf
 

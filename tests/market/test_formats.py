@@ -114,7 +114,9 @@ def test_one_of_several_symbols_is_picked_and_two_are_never_merged(read, kind):
     "names", ["timestamp,time_open", "end,start", "close_time,window_start", "Date,Open Time"]
 )
 def test_the_opening_time_is_taken(read, names):
-    rows = (f"{time + np.timedelta64(3599, 's')},{row}" for time, row in zip(TIMES, ROWS, strict=True))
+    rows = (
+        f"{time + np.timedelta64(3599, 's')},{row}" for time, row in zip(TIMES, ROWS, strict=True)
+    )
     assert_clean(read(lines(HEADER.replace("time", names), *rows)))
 
 

@@ -66,6 +66,12 @@ def assert_agreement(session, venue, record, context=None):
     assert (apart == 0).all(axis=1).mean() > 0.98
 
 
+def test_each_node_has_a_name_of_its_own_as_older_runtimes_need(exported):
+    names = [node.name for node in onnx.load(exported[2]).graph.node]
+    assert all(names)
+    assert len(set(names)) == len(names) > 100
+
+
 def test_exporting_a_policy_without_an_edge_warns(tmp_path):
     folder = save_run(tmp_path, *with_random_weights([]))
     (folder / "metrics.json").write_text('{"verdict": "no_edge"}')

@@ -31,8 +31,9 @@ class Graph:
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
         key = (operator, inputs, repr(attributes))
         if key not in self._names:
-            self._names[key] = f"{operator}_{len(self.nodes)}"
-            self.nodes.append(helper.make_node(operator, inputs, [self._names[key]], **attributes))
+            name = self._names[key] = f"{operator}_{len(self.nodes)}"
+            # Older runtimes name a fused node after its parts, and refuse two of one name.
+            self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return self._names[key]
 
     def cast(self, value: str, dtype: Any) -> str:

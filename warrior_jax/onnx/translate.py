@@ -24,7 +24,7 @@ def to_onnx(
     examples = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes.values()]
     traced, graph = jax.make_jaxpr(function)(*examples), Graph()
     (result,) = _translate(graph, traced, list(shapes))
-    graph.nodes.append(helper.make_node("Identity", [result], [output]))
+    graph.nodes.append(helper.make_node("Identity", [result], [output], output))
 
     def declared(name: str, shape: Sequence[int]) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)

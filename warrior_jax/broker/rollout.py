@@ -23,6 +23,8 @@ from warrior_jax.market.tape import Bar, Tape, Window, bars_ahead, day_second
 
 __all__ = ["Rollout", "Scenarios", "forecast_scenarios", "rollout"]
 
+_PLANS_THAT_FILL_VECTORS = 32
+
 
 class Scenarios(struct.PyTreeNode):
     """K weighted futures, in ticks from the last close."""
@@ -126,25 +128,31 @@ def _by_scan(
 ) -> Rollout:
     shape = (len(scenarios.probabilities), intents.steps.shape[1])
 
-    def in_a_row(field: jax.Array) -> jax.Array:
-        """[K M] since one long row fills a CPU's vectors, and a few plans do not."""
-        return field.reshape(()) if field.size == 1 else jnp.broadcast_to(field, shape).ravel()
+    # A few plans do not fill a CPU's vectors, so their scenarios are joined in one row. With many,
+    # copying each bar for every plan would cost a CPU more than that saves.
+    joined = shape[1] < _PLANS_THAT_FILL_VECTORS or jax.default_backend() != "cpu"
+    lanes = (math.prod(shape),) if joined else shape
+
+    def in_lanes(field: jax.Array) -> jax.Array:
+        if field.size == 1:
+            return field.reshape(())
+        return jnp.broadcast_to(field, shape).ravel() if joined else field
 
     def in_a_grid(field: jax.Array) -> jax.Array:
-        return jnp.broadcast_to(field, math.prod(shape)).reshape(shape)
+        return jnp.broadcast_to(field, lanes).reshape(shape)
 
-    possible = in_a_row((scenarios.probabilities > 0)[:, None])
+    possible = in_lanes((scenarios.probabilities > 0)[:, None])
 
     def advance(account: Account, inputs: tuple[Intent, Bar]) -> tuple[Account, Rollout]:
         intent, bar = inputs[0], jax.tree.map(lambda field: field[:, None], inputs[1])
-        intent, bar = barrier(jax.tree.map(in_a_row, (intent, bar)))
+        intent, bar = barrier(jax.tree.map(in_lanes, (intent, bar)))
         after, violations, excess = _advance((situation, scale), account, intent, bar)
         excess = barrier(jnp.where(possible, excess, 0))
         found = Rollout(after.equity - account.equity, after, violations, excess)
         found = jax.tree.map(in_a_grid, found)
         return after, found.replace(excess=found.excess.sum(axis=0))
 
-    start = jax.tree.map(lambda field: jnp.full(math.prod(shape), field), situation.account)
+    start = jax.tree.map(lambda field: jnp.full(lanes, field), situation.account)
     return jax.lax.scan(advance, start, (intents, scenarios.bars))[1]
 
 

@@ -56,6 +56,15 @@ def test_the_kernel_gives_the_scans_answers(symbol, monkeypatch):
     assert np.isnan(excess[4, 3]).all()
 
 
+def test_a_plan_fares_the_same_among_many_plans_as_among_few():
+    few, *given = jax.tree.map(lambda field: field[0], batch_of("EURUSD"))
+    run = quick_jit(rollout)
+    alone, together = jax.device_get([run(few, *given), run(np.tile(few, (2, 1, 1)), *given)])
+    assert alone.rewards.any() and alone.excess.any()
+    for got, wanted in zip(jax.tree.leaves(together), jax.tree.leaves(alone), strict=True):
+        np.testing.assert_allclose(got[..., PLANS:], wanted, rtol=1e-5, atol=1e-4)
+
+
 def test_only_cuda_gets_the_kernel_even_under_grad_vmap_and_while(monkeypatch):
     # The CPU's barriers have no place in a kernel.
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.dpcc.cases import H, random_case
 from warrior_jax.broker import rollout_kernel
-from warrior_jax.broker.rollout import _by_kernel, _by_scan, rollout
+from warrior_jax.broker.rollout import _PLANS_THAT_FILL_VECTORS, _by_kernel, _by_scan, rollout
 from warrior_jax.fusion import quick_jit
 
 PLANS = 30  # with five scenarios, one full block of lanes and a part of the next
@@ -57,6 +57,7 @@ def test_the_kernel_gives_the_scans_answers(symbol, monkeypatch):
 
 
 def test_a_plan_fares_the_same_among_many_plans_as_among_few():
+    assert PLANS < _PLANS_THAT_FILL_VECTORS <= 2 * PLANS, "both would take the same layout"
     few, *given = jax.tree.map(lambda field: field[0], batch_of("EURUSD"))
     run = quick_jit(rollout)
     alone, together = jax.device_get([run(few, *given), run(np.tile(few, (2, 1, 1)), *given)])
